@@ -1,0 +1,28 @@
+/* wisp: a garbage collector for multithreaded C servers. Include this header alone.
+ *
+ * Failure: a pointer result is NULL with errno set; an int result is 0 or an errno value.
+ * Misuse prints one line that names the call and the thread, then aborts.
+ *
+ * Each function's comment uses three terms:
+ *   "Needs a scope"  call it between wisp_enter and wisp_leave.
+ *   "May park"       a collection can run during the call.
+ *   "May block"      it can wait for another thread.
+ * Names that start with wisp__ or WISP__ are private. */
+#ifndef WISP_H
+#define WISP_H
+
+#include <wisp/atomic.h>
+#include <wisp/base.h>
+#include <wisp/config.h>
+#include <wisp/field.h>
+#include <wisp/heap.h>
+#include <wisp/lock.h>
+#include <wisp/object.h>
+#include <wisp/root.h>
+#include <wisp/stats.h>
+#include <wisp/thread.h>
+#include <wisp/trace.h>
+#include <wisp/type.h>
+#include <wisp/weak.h>
+
+#endif

@@ -1,0 +1,73 @@
+/* Private: all that the inline fast paths touch. Programs compile it in, so it never changes. */
+#ifndef WISP_ABI_H
+#define WISP_ABI_H
+
+#include <wisp/base.h>
+
+WISP__BEGIN
+
+#define WISP__GRANULE_SHIFT 4
+#define WISP__PAGE_SHIFT 15
+
+/* A run of zeroed slots of one type. */
+struct wisp__cursor {
+    char *next;
+    char *end;
+};
+
+/* The start of every wisp_thread. */
+struct wisp__fast {
+    uint32_t depth;          /* open scopes; zero while parked or blocking */
+    uint32_t stop_requested; /* set and cleared by the collector */
+    uintptr_t stack_low;
+    uintptr_t stack_span; /* zero sends wisp_enter to its slow path */
+    uint64_t weak_bound;  /* in granules; zero sends wisp_weak_get to its slow path */
+    const uint32_t *serials;
+    char *base;
+    const wisp_type *const *page_types;
+    char *cursors;
+    size_t cursor_bytes;
+};
+
+/* The writable part of a descriptor, filled in at the type's first use. */
+struct wisp__type_state {
+    size_t cursor_offset; /* zero names a cursor that is always empty */
+    void *layout;
+};
+
+WISP__API void wisp__enter_slow(wisp_thread *t);
+WISP__API __attribute__((noreturn)) void wisp__leave_unmatched(wisp_thread *t);
+WISP__API void wisp__poll_slow(wisp_thread *t);
+WISP__API void *wisp__weak_get_slow(wisp_thread *t, uint64_t bits, const wisp_type *type_or_null);
+
+WISP__INLINE struct wisp__fast *wisp__fast_of(wisp_thread *t)
+{
+    return (struct wisp__fast *)(void *)t;
+}
+
+WISP__INLINE uintptr_t wisp__stack_pointer(void)
+{
+    uintptr_t sp;
+#if defined(__x86_64__)
+    __asm__ volatile("{movq %%rsp, %0|mov %0, rsp}" : "=r"(sp));
+#elif defined(__aarch64__)
+    __asm__ volatile("mov %0, sp" : "=r"(sp));
+#else
+#error "wisp runs on x86-64 and arm64"
+#endif
+    return sp;
+}
+
+/* Makes the compiler hold the pointer itself. It could otherwise keep only the values that the
+ * pointer was computed from, which a stack scan would not recognize. */
+WISP__INLINE void *wisp__materialize(void *obj)
+{
+    __asm__ volatile("" : "+r"(obj));
+    if (!obj)
+        __builtin_unreachable();
+    return obj;
+}
+
+WISP__END
+
+#endif

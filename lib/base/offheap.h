@@ -1,0 +1,20 @@
+/* All memory that is not a slot: jemalloc, in an arena of wisp's own, or else the C library.
+ * Never mix these with malloc and free. Allocation gives NULL on failure. */
+#ifndef WISP_BASE_OFFHEAP_H
+#define WISP_BASE_OFFHEAP_H
+
+#include <stddef.h>
+
+void *wisp__malloc(size_t size);
+void *wisp__calloc(size_t count, size_t size);
+/* Zeroed. `align` is a power of two. */
+void *wisp__calloc_aligned(size_t align, size_t size);
+/* Keeps `memory` on failure. */
+void *wisp__realloc(void *memory, size_t size);
+char *wisp__strdup(const char *text);
+void wisp__free(void *memory);
+
+/* Gives freed memory back to the system. */
+void wisp__offheap_purge(void);
+
+#endif
