@@ -1,0 +1,75 @@
+# One non-recursive Makefile, for GNU make. Each folder's Makefile.inc adds to these lists:
+#
+#   libwisp_la_SOURCES += lib/layer/file.c     private headers need no listing
+#   wisp_headers += include/wisp/name.h        installed
+#   wisp_tests += tests/name                   a TAP program, built from tests/name.c
+#   wisp_test_scripts += tests/name.sh         a TAP script, .sh or .py
+#   bin_PROGRAMS, noinst_PROGRAMS              these set name_LDADD = libwisp.la
+#
+# Test programs link libwisp-testing.a: the same sources with the seams of lib/base/testing.h.
+# Whatever is under tests/ is compiled with WISP_TESTING, and may include private headers.
+
+ACLOCAL_AMFLAGS = -I m4
+
+wisp_headers =
+wisp_tests =
+wisp_test_scripts =
+bin_PROGRAMS =
+noinst_PROGRAMS =
+noinst_LTLIBRARIES =
+check_PROGRAMS = $(wisp_tests)
+check_LTLIBRARIES =
+EXTRA_DIST = $(wisp_test_scripts) scripts
+CLEANFILES =
+
+DEFS = -D_GNU_SOURCE $(WISP_DEFINES)
+AM_CPPFLAGS = -I$(srcdir)/include -I$(srcdir)/lib $(CK_CFLAGS) $(OFFHEAP_CFLAGS) \
+    $(if $(filter tests/%,$@),-DWISP_TESTING)
+AM_CFLAGS = -std=gnu11 -pthread $(WARN_CFLAGS)
+AM_CXXFLAGS = -std=c++17 -pthread $(WARN_CXXFLAGS)
+AM_LDFLAGS = -pthread
+
+# The library. It is never unloaded: exiting threads call its destructors.
+wisp_libs = $(CK_LIBS) $(OFFHEAP_LIBS)
+lib_LTLIBRARIES = libwisp.la
+libwisp_la_SOURCES =
+libwisp_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden -fno-semantic-interposition
+libwisp_la_LIBADD = $(wisp_libs)
+libwisp_la_LINK = LD='$(LD)' AR='$(AR)' NM='$(NM)' OBJCOPY='$(OBJCOPY)' RANLIB='$(RANLIB)' \
+    $(SHELL) $(srcdir)/scripts/link-library '$(JEMALLOC_ARCHIVE)' \
+    $(LIBTOOL) $(AM_V_lt) --tag=CC $(LIBTOOLFLAGS) --mode=link $(CCLD) $(libwisp_la_CFLAGS) $(CFLAGS) \
+    -version-info $(WISP_VERSION_INFO) -Wl,-z,nodelete -Wl,-Bsymbolic-functions $(LDFLAGS) -o $@
+
+include_HEADERS = include/wisp.h
+pkginclude_HEADERS = $(wisp_headers)
+pkgconfigdir = $(libdir)/pkgconfig
+pkgconfig_DATA = wisp.pc
+
+# Tests.
+check_LIBRARIES = libwisp-testing.a
+libwisp_testing_a_SOURCES = $(libwisp_la_SOURCES)
+libwisp_testing_a_CPPFLAGS = $(AM_CPPFLAGS) -DWISP_TESTING
+LDADD = libwisp-testing.a $(wisp_libs) -lm
+
+TESTS = $(wisp_tests) $(wisp_test_scripts)
+TEST_EXTENSIONS = .sh .py
+tap_driver = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driver.sh
+LOG_DRIVER = $(tap_driver)
+SH_LOG_DRIVER = $(tap_driver)
+PY_LOG_DRIVER = $(tap_driver)
+# A hang fails its test instead of holding up the run.
+TEST_SECONDS = 300
+LOG_COMPILER = timeout -k 10 $(TEST_SECONDS)
+SH_LOG_COMPILER = $(LOG_COMPILER) bash
+PY_LOG_COMPILER = $(LOG_COMPILER) python3
+AM_TESTS_ENVIRONMENT = export top_srcdir='$(abs_top_srcdir)' top_builddir='$(abs_top_builddir)' \
+    CC='$(CC)' CFLAGS='$(CFLAGS)' CXX='$(CXX)' CXXFLAGS='$(CXXFLAGS)' LDFLAGS='$(LDFLAGS)' \
+    WARN_CFLAGS='$(WARN_CFLAGS)' WITH_JEMALLOC='$(WITH_JEMALLOC)';
+
+# Private headers are distributed wherever they are.
+dist-hook:
+	cd $(srcdir) && find $$(ls -d lib tests stress bench examples 2>/dev/null) -name '*.h' \
+	    -exec cp --parents -t '$(abspath $(distdir))' {} +
+
+include lib/Makefile.inc
+include tests/Makefile.inc

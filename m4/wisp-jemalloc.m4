@@ -1,0 +1,28 @@
+dnl WISP_JEMALLOC finds jemalloc, and how to link it so that it does not replace the program's malloc,
+dnl which it also defines. The first definition in link order wins, so it must come after libc:
+dnl - libwisp.so alone names it, and the loader visits a program's own libc first. It goes to the
+dnl   linker through -Wl, since libtool would repeat a plain -l on every program's command line.
+dnl - libwisp.a carries a private copy, made from JEMALLOC_ARCHIVE by scripts/link-library.
+dnl - Where the system has no such archive, static users get -lc ahead of it from wisp.pc.
+AC_DEFUN([WISP_JEMALLOC], [
+AC_ARG_WITH([jemalloc],
+            [AS_HELP_STRING([--without-jemalloc],
+                            [take off-heap memory from malloc: for sanitizers and dlopen])])
+AS_IF([test "$with_jemalloc" != no], [
+    with_jemalloc=yes
+    PKG_CHECK_MODULES([OFFHEAP], [jemalloc >= 5], [],
+        [AC_MSG_ERROR([jemalloc is missing: install the package libjemalloc-dev (jemalloc-devel on Fedora), or pass --without-jemalloc])])
+    WISP_DEFINES="$WISP_DEFINES -DWISP_HAVE_JEMALLOC"
+    OFFHEAP_LIBS=`echo " $OFFHEAP_LIBS" | sed 's/ -ljemalloc/ -Wl,-lc,-ljemalloc/'`
+
+    AC_MSG_CHECKING([for a jemalloc archive to embed in libwisp.a])
+    JEMALLOC_ARCHIVE=`$PKG_CONFIG --variable=libdir jemalloc`/libjemalloc_pic.a
+    AS_IF([test -f "$JEMALLOC_ARCHIVE" && test -n "$OBJCOPY"],
+          [OFFHEAP_STATIC_LIBS="-lm -ldl"],
+          [JEMALLOC_ARCHIVE= OFFHEAP_STATIC_LIBS=$OFFHEAP_LIBS])
+    AC_MSG_RESULT([${JEMALLOC_ARCHIVE:-none}])
+])
+AC_SUBST([JEMALLOC_ARCHIVE])
+AC_SUBST([OFFHEAP_STATIC_LIBS])
+AC_SUBST([WITH_JEMALLOC], [$with_jemalloc])
+])
