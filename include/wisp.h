@@ -14,9 +14,11 @@
 #include <wisp/atomic.h>
 #include <wisp/base.h>
 #include <wisp/config.h>
+#include <wisp/ephemeron_map.h>
 #include <wisp/field.h>
 #include <wisp/heap.h>
 #include <wisp/lock.h>
+#include <wisp/map.h>
 #include <wisp/object.h>
 #include <wisp/root.h>
 #include <wisp/stats.h>
