@@ -11,20 +11,26 @@
 #ifndef WISP_H
 #define WISP_H
 
+#include <wisp/array.h>
 #include <wisp/atomic.h>
 #include <wisp/base.h>
+#include <wisp/buffer.h>
 #include <wisp/config.h>
 #include <wisp/ephemeron_map.h>
+#include <wisp/event.h>
 #include <wisp/field.h>
 #include <wisp/heap.h>
 #include <wisp/lock.h>
 #include <wisp/map.h>
 #include <wisp/object.h>
+#include <wisp/reflect.h>
 #include <wisp/root.h>
 #include <wisp/stats.h>
+#include <wisp/string.h>
 #include <wisp/thread.h>
 #include <wisp/trace.h>
 #include <wisp/type.h>
+#include <wisp/value.h>
 #include <wisp/weak.h>
 
 #endif

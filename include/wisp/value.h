@@ -1,0 +1,102 @@
+/* Reading and writing fields whose types are known only at run time.
+ *
+ * A number or a pointer is read or written atomically. Text, bytes and structs are not: if threads
+ * share them, use the lock that guards them elsewhere. A failed write changes nothing. */
+#ifndef WISP_VALUE_H
+#define WISP_VALUE_H
+
+#include <wisp/weak.h>
+
+WISP__BEGIN
+
+/* One element of a field. `kind` says which member of `as` holds it. */
+typedef struct wisp_value {
+    wisp_kind kind;
+    union {
+        bool boolean;     /* BOOL */
+        int64_t integer;  /* INT, ENUM */
+        uint64_t natural; /* UINT */
+        double real;      /* FLOAT */
+        void *pointer;    /* REF, RAW; for SOFT and SOFT_CLASS, the struct's one member */
+        wisp_weak weak;   /* WEAK */
+        /* CHAR, BYTES, STRUCT. After a read it points into the field, and is no copy. */
+        struct {
+            const void *data;
+            size_t length;         /* of text: without a terminator */
+            const wisp_type *type; /* of a struct */
+        } bytes;
+    } as;
+} wisp_value;
+
+WISP__INLINE wisp_value wisp__value_of_bytes(wisp_kind kind, const void *data, size_t length,
+                                             const wisp_type *type)
+{
+    wisp_value value;
+    value.kind = kind;
+    value.as.bytes.data = data;
+    value.as.bytes.length = length;
+    value.as.bytes.type = type;
+    return value;
+}
+
+#define WISP__VALUE_MAKER(name, value_kind, T, member)                                             \
+    WISP__INLINE wisp_value name(T given)                                                          \
+    {                                                                                              \
+        wisp_value value = wisp__value_of_bytes(value_kind, NULL, 0, NULL);                        \
+        value.as.member = given;                                                                   \
+        return value;                                                                              \
+    }
+
+/* Makers of values, as in wisp_value_int(-1). They need no scope and cannot fail. */
+WISP__VALUE_MAKER(wisp_value_bool, WISP_KIND_BOOL, bool, boolean)
+WISP__VALUE_MAKER(wisp_value_int, WISP_KIND_INT, int64_t, integer)
+WISP__VALUE_MAKER(wisp_value_uint, WISP_KIND_UINT, uint64_t, natural)
+WISP__VALUE_MAKER(wisp_value_float, WISP_KIND_FLOAT, double, real)
+WISP__VALUE_MAKER(wisp_value_ref, WISP_KIND_REF, void *, pointer)
+WISP__VALUE_MAKER(wisp_value_raw, WISP_KIND_RAW, void *, pointer)
+WISP__VALUE_MAKER(wisp_value_weak, WISP_KIND_WEAK, wisp_weak, weak)
+
+/* Text for a char array, or the name of an enum's value. */
+WISP__INLINE wisp_value wisp_value_text(const char *text, size_t length)
+{
+    return wisp__value_of_bytes(WISP_KIND_CHAR, text, length, NULL);
+}
+
+/* The contents of a field that reflection cannot look into. */
+WISP__INLINE wisp_value wisp_value_bytes(const void *data, size_t length)
+{
+    return wisp__value_of_bytes(WISP_KIND_BYTES, data, length, NULL);
+}
+
+/* The struct of `type` at `data`. */
+WISP__INLINE wisp_value wisp_value_struct(const wisp_type *type, const void *data)
+{
+    return wisp__value_of_bytes(WISP_KIND_STRUCT, data, type ? type->size : 0, type);
+}
+
+/* Reads the field of `obj` that `path` names, as in "port" or "limits.rates[2]". A path goes
+ * through embedded structs and fixed or flexible arrays, not through pointers. An array needs an
+ * index, except that a char array without one is text. Needs a scope, never parks or blocks.
+ * Fails with ENOENT (no such field), ERANGE (index), EPERM (one of wisp's own objects) or EINVAL.
+ */
+WISP__API int wisp_get(wisp_thread *t, const void *obj, const char *path, wisp_value *value);
+
+/* Writes the field that `path` names. Integers convert to any integer or float that holds them
+ * exactly; an enum takes one of its names or values; text needs room for a terminator; a pointer
+ * must be NULL or of the field's target type. Needs a scope, never parks or blocks. Fails as
+ * wisp_get, with ERANGE if the value does not fit, and with EINVAL if it is of the wrong type. */
+WISP__API int wisp_set(wisp_thread *t, void *obj, const char *path, wisp_value value);
+
+/* As wisp_get, for the one element of `field` at `address`: the struct's address, plus the field's
+ * offset, plus index times size. A fixed char array is read whole, as text. The memory need not be
+ * managed, and `field` may be an array's element description. Fails with EINVAL. */
+WISP__API int wisp_field_read(wisp_thread *t, const wisp_field *field, const void *address,
+                              wisp_value *value);
+
+/* As wisp_set, for what wisp_field_read reads. Fails with ERANGE or EINVAL. */
+WISP__API int wisp_field_write(wisp_thread *t, const wisp_field *field, void *address,
+                               wisp_value value);
+
+WISP__END
+
+#endif
