@@ -19,7 +19,7 @@ noinst_PROGRAMS =
 noinst_LTLIBRARIES =
 check_PROGRAMS = $(wisp_tests)
 check_LTLIBRARIES =
-EXTRA_DIST = $(wisp_test_scripts) scripts
+EXTRA_DIST = $(wisp_test_scripts) scripts .ci .clang-format .clang-tidy
 CLEANFILES =
 
 DEFS = -D_GNU_SOURCE $(WISP_DEFINES)
@@ -65,6 +65,13 @@ PY_LOG_COMPILER = $(LOG_COMPILER) python3
 AM_TESTS_ENVIRONMENT = export top_srcdir='$(abs_top_srcdir)' top_builddir='$(abs_top_builddir)' \
     CC='$(CC)' CFLAGS='$(CFLAGS)' CXX='$(CXX)' CXXFLAGS='$(CXXFLAGS)' LDFLAGS='$(LDFLAGS)' \
     WARN_CFLAGS='$(WARN_CFLAGS)' WITH_JEMALLOC='$(WITH_JEMALLOC)';
+
+# For scripts/test. check-named runs $(TESTS) without first building every other program.
+.PHONY: list-tests check-named
+list-tests:
+	@echo $(TESTS)
+check-named:
+	@$(MAKE) $(AM_MAKEFLAGS) check-TESTS check_PROGRAMS= check_LTLIBRARIES=
 
 # Private headers are distributed wherever they are.
 dist-hook:
