@@ -1,0 +1,258 @@
+/* How a map lies in memory, and how to read it without a lock.
+ *
+ * A map is an extendible hash table: map -> table -> directory -> segment. The top bits of a hash
+ * pick a directory entry, and the next bits a home slot in that segment, which is probed linearly.
+ * So slots are nearly in hash order, and a cursor is just a hash. All parts are managed objects:
+ * one that a reader still holds stays valid after it has been replaced.
+ *
+ * Invariants
+ * 1. A segment is written under its lock, and the directory under the table's, taken second.
+ * 2. A slot is empty, occupied or vacated. No empty slot lies between an entry and its home, an
+ *    entry never moves within a segment, and a segment always has an empty slot.
+ * 3. A slot's word is written before its payload. With integer keys the word is the key, and never
+ *    changes. With byte keys it is the hash and may, so readers check the payload's own key.
+ * 4. Growth copies a segment to one or two successors, retires it, then points the directory at
+ *    them. A retired segment never changes. A writer that meets one finishes the directory update
+ *    and starts again; it never reaches a successor except through the directory.
+ * 5. Every count rises before its slot is filled and falls after it is vacated. With 3 and 4, a
+ *    writer that vanishes at any instruction, as in fork, leaves a valid map.
+ *
+ * models/map_growth.pml checks the protocol. */
+#ifndef WISP_CONTAINERS_MAP_LAYOUT_H
+#define WISP_CONTAINERS_MAP_LAYOUT_H
+
+#include <stdatomic.h>
+
+#include <wisp.h>
+
+#include "base/object_lock.h"
+#include "containers/siphash.h"
+
+/* The payload is zero when empty. Otherwise it is a cell, or with copied keys a wisp__map_node
+ * that has one. A cell is the value's address, or in a weak map its weak pointer. */
+typedef struct wisp__map_slot {
+    uint64_t word;
+    union {
+        uint64_t payload;
+        void *traced;
+    };
+} wisp__map_slot;
+
+typedef struct wisp__map_node {
+    union {
+        uint64_t cell;
+        void *traced;
+    };
+    uint32_t length;
+    char key[];
+} wisp__map_node;
+
+typedef struct wisp__map_segment {
+    wisp__object_lock lock;
+    _Atomic uint32_t used;     /* slots that are not empty */
+    _Atomic uint32_t occupied; /* at most `used` */
+    uint16_t capacity, depth;
+    /* For the lower and upper half of its hashes, maybe the same. Setting `lower` retires it. */
+    struct wisp__map_segment *lower, *upper;
+    wisp__map_slot slots[];
+} wisp__map_segment;
+
+typedef struct wisp__map_directory {
+    uint32_t depth;
+    uint32_t length;    /* 2^depth */
+    uint64_t entries[]; /* each a packed wisp__map_view */
+} wisp__map_directory;
+
+/* All that wisp_map_clear drops. What writers change is off the readers' cache line. */
+typedef struct wisp__map_table {
+    _Alignas(64) wisp__map_directory *directory;
+    wisp_map *map;
+    atomic_bool needs_purger;
+    _Alignas(64) atomic_size_t count;
+    wisp__object_lock lock;
+} wisp__map_table;
+
+enum wisp__map_keying {
+    WISP__KEYS_COPIED,
+    WISP__KEYS_IN_VALUES,
+    WISP__KEYS_INT
+};
+
+/* Only `table` changes once the map is shared. */
+struct wisp_map {
+    wisp__map_table *table; /* NULL until the first store, and after a clear */
+    struct wisp__sip_key seed;
+    enum wisp__map_keying keying;
+    wisp_map_values values;
+    wisp_map_key_fn *key_of;
+    const wisp_type *value_type;
+    bool (*is_stale)(const void *value); /* optional: such an entry is purged like a dead one */
+};
+
+/* A segment with its geometry. The directory holds all three in a word, which spares readers the
+ * cache miss on the segment's header. */
+typedef struct wisp__map_view {
+    wisp__map_segment *segment;
+    uint32_t capacity;
+    uint32_t depth; /* how many top bits its hashes share */
+} wisp__map_view;
+
+enum {
+    WISP__MAP_DEPTH_BITS = 6,
+    WISP__MAP_GEOMETRY_BITS = 16
+};
+
+#ifdef WISP_TESTING
+/* Hash bits that tests clear to force collisions. */
+extern uint64_t wisp__test_map_ignored_bits;
+#else
+static const uint64_t wisp__test_map_ignored_bits = 0;
+#endif
+
+WISP__INLINE void *wisp__map_pointer(uint64_t bits)
+{
+    return wisp__materialize((void *)(uintptr_t)bits);
+}
+
+WISP__INLINE uint64_t wisp__map_pack(wisp__map_view view)
+{
+    return (uintptr_t)view.segment << WISP__MAP_GEOMETRY_BITS |
+           view.capacity << WISP__MAP_DEPTH_BITS | view.depth;
+}
+
+WISP__INLINE wisp__map_view wisp__map_unpack(uint64_t packed)
+{
+    return (wisp__map_view){wisp__map_pointer(packed >> WISP__MAP_GEOMETRY_BITS),
+                            (uint32_t)(uint16_t)packed >> WISP__MAP_DEPTH_BITS,
+                            (uint32_t)packed & ((1U << WISP__MAP_DEPTH_BITS) - 1)};
+}
+
+WISP__INLINE size_t wisp__map_prefix(uint64_t hash, uint32_t depth)
+{
+    return hash >> 1 >> (63 - depth);
+}
+
+/* Both loads pair with the stores in map_growth.c, so the segment is seen as it was built. */
+WISP__INLINE wisp__map_view wisp__map_view_of(const wisp__map_table *table, uint64_t hash)
+{
+    const wisp__map_directory *directory = WISP_LOAD(table->directory);
+    return wisp__map_unpack(
+        WISP_LOAD(directory->entries[wisp__map_prefix(hash, directory->depth)]));
+}
+
+/* The greatest hash in the segment that has `hash`. */
+WISP__INLINE uint64_t wisp__map_last_hash(wisp__map_view view, uint64_t hash)
+{
+    return hash | UINT64_MAX >> view.depth;
+}
+
+WISP__INLINE uint32_t wisp__map_home(wisp__map_view view, uint64_t hash)
+{
+    return (uint32_t)((hash << view.depth >> 32) * view.capacity >> 32);
+}
+
+WISP__INLINE uint32_t wisp__map_after(wisp__map_view view, uint32_t index)
+{
+    return index + 1 == view.capacity ? 0 : index + 1;
+}
+
+WISP__INLINE bool wisp__map_traces_payloads(const wisp_map *map)
+{
+    return map->values != WISP_MAP_WEAK || map->keying == WISP__KEYS_COPIED;
+}
+
+WISP__INLINE bool wisp__map_entries_can_die(const wisp_map *map)
+{
+    return map->values == WISP_MAP_WEAK || map->is_stale;
+}
+
+/* The payload of a vacated slot: a pointer that is safe to trace and never a value, or else a weak
+ * pointer without a serial. */
+WISP__INLINE uint64_t wisp__map_vacated(const wisp_map *map, wisp__map_view view)
+{
+    return wisp__map_traces_payloads(map) ? (uintptr_t)view.segment : 1;
+}
+
+WISP__INLINE bool wisp__map_accepts(const wisp_map *map, wisp_key key)
+{
+    if (map->keying == WISP__KEYS_INT)
+        return !key.bytes;
+    return key.bytes && key.length <= WISP_MAP_MAX_KEY_BYTES;
+}
+
+WISP__INLINE uint64_t wisp__map_hash(const wisp_map *map, wisp_key key)
+{
+    uint64_t hash = key.bytes ? wisp__siphash(map->seed, key.bytes, key.length)
+                              : wisp__siphash_word(map->seed, key.number);
+    return hash & ~wisp__test_map_ignored_bits;
+}
+
+/* Relaxed: the acquire load of the payload comes first. */
+WISP__INLINE uint64_t wisp__map_word(const wisp__map_slot *slot)
+{
+    return __atomic_load_n(&slot->word, __ATOMIC_RELAXED);
+}
+
+WISP__INLINE uint64_t wisp__map_word_for(wisp_key key, uint64_t hash)
+{
+    return key.bytes ? hash : key.number;
+}
+
+WISP__INLINE uint64_t wisp__map_hash_of_word(const wisp_map *map, uint64_t word)
+{
+    return map->keying == WISP__KEYS_INT ? wisp__map_hash(map, wisp_key_int(word)) : word;
+}
+
+/* The value of an occupied slot, or NULL if it is dead. */
+WISP__INLINE void *wisp__map_value(wisp_thread *t, const wisp_map *map, uint64_t payload)
+{
+    uint64_t cell = payload;
+    if (map->keying == WISP__KEYS_COPIED) {
+        const wisp__map_node *node = wisp__map_pointer(payload);
+        cell = WISP_LOAD(node->cell);
+    }
+    return map->values == WISP_MAP_WEAK ? wisp_weak_get(t, (wisp_weak){cell})
+                                        : wisp__map_pointer(cell);
+}
+
+/* The key of an occupied slot whose value is not dead. */
+WISP__INLINE wisp_key wisp__map_key(const wisp_map *map, uint64_t word, uint64_t payload,
+                                    const void *value)
+{
+    if (map->keying == WISP__KEYS_INT)
+        return wisp_key_int(word);
+    if (map->keying == WISP__KEYS_IN_VALUES)
+        return map->key_of(value);
+    const wisp__map_node *node = wisp__map_pointer(payload);
+    return (wisp_key){node->key, {node->length}};
+}
+
+WISP__INLINE bool wisp__map_same_bytes(wisp_key a, wisp_key b)
+{
+    return a.length == b.length && (a.bytes == b.bytes || memcmp(a.bytes, b.bytes, a.length) == 0);
+}
+
+/* The value of `key` in its segment, or NULL. */
+WISP__INLINE void *wisp__map_find(wisp_thread *t, const wisp_map *map, wisp__map_view view,
+                                  wisp_key key, uint64_t hash)
+{
+    uint64_t word = wisp__map_word_for(key, hash);
+    for (uint32_t i = wisp__map_home(view, hash);; i = wisp__map_after(view, i)) {
+        const wisp__map_slot *slot = &view.segment->slots[i];
+        /* Pairs with the writer's store: the word, and the node or value, are seen complete. */
+        uint64_t payload = WISP_LOAD(slot->payload);
+        if (!payload)
+            return NULL;
+        if (wisp__map_word(slot) != word || payload == wisp__map_vacated(map, view))
+            continue;
+        void *value = wisp__map_value(t, map, payload);
+        if (!key.bytes ||
+            (value && wisp__map_same_bytes(key, wisp__map_key(map, word, payload, value))))
+            return value;
+    }
+}
+
+/* Unpredictable bits, without a system call each time. */
+uint64_t wisp__map_random(void);
+
+#endif
