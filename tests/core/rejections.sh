@@ -1,0 +1,67 @@
+#!/bin/bash
+# The macros catch mistakes at compile time, as errors and under default warnings.
+# shellcheck source=tests/tap.sh
+. "$(dirname "$0")/../tap.sh"
+
+read -ra cc <<<"$CC"
+
+# compile CODE FLAG...
+compile() {
+    "${cc[@]}" -std=c11 -fsyntax-only -I"$top_srcdir/include" "${@:2}" -x c - <<PROGRAM
+#include <wisp.h>
+typedef struct B { int n; } B;
+typedef struct A {
+    int n, numbers[3];
+    char *text, *texts[2];
+    struct A *a;
+    B *b;
+    wisp_weak weak;
+} A;
+typedef struct Refs { int n; B *items[]; } Refs;
+typedef struct Values { int n; int items[]; } Values;
+WISP_DECLARE(B);
+WISP_DECLARE_WEAK_PTR(A);
+WISP_DECLARE_WEAK_PTR(B);
+$1
+PROGRAM
+}
+
+# only_the_first_compiles RIGHT WRONG
+only_the_first_compiles() {
+    compile "$1" -pedantic -Wall -Wextra -Werror && ! compile "$2" -w
+}
+
+# field TYPE RIGHT WRONG
+field() {
+    check "$3" only_the_first_compiles "WISP_TYPE($1, WISP_FIELDS($2));" "WISP_TYPE($1, WISP_FIELDS($3));"
+}
+
+# statement RIGHT WRONG
+statement() {
+    local head='void f(wisp_thread *t, A *a, B *b) { (void)t, (void)a, (void)b;'
+    check "$2" only_the_first_compiles "$head $1; }" "$head $2; }"
+}
+
+field A 'WISP_RAW(A, text)' 'WISP_VALUE(A, text)'
+field A 'WISP_VALUE(A, numbers)' 'WISP_VALUE(A, texts)'
+field A 'WISP_VALUE(A, n)' 'WISP_VALUE(A, missing)'
+field A 'WISP_REF(A, a, A)' 'WISP_REF(A, a, B)'
+field A 'WISP_REF(A, b, B)' 'WISP_REF(A, n, B)'
+field A 'WISP_REF_ANY(A, b)' 'WISP_REF_ANY(A, n)'
+field A 'WISP_REFS_ANY(A, texts)' 'WISP_REF_ANY(A, texts)'
+field A 'WISP_WEAK(A, weak)' 'WISP_WEAK(A, a)'
+field Refs 'WISP_FLEX_REFS(Refs, items, B)' 'WISP_FLEX_REFS(Refs, items, Refs)'
+field Refs 'WISP_FLEX_REFS_ANY(Refs, items)' 'WISP_FLEX_VALUES(Refs, items)'
+field Values 'WISP_FLEX_VALUES(Values, items)' 'WISP_FLEX_REFS_ANY(Values, items)'
+
+statement 'WISP_STORE(t, a->b, b)' 'WISP_STORE(t, a->b, a)'
+statement 'WISP_STORE(t, a->b, NULL)' 'WISP_STORE(t, a->b, a->weak)'
+statement 'WISP_STORE(t, a->weak, wisp_weak_of(t, b))' 'WISP_STORE(t, a->weak, b)'
+statement '(void)WISP_LOAD(a->b)' '(void)WISP_LOAD(a->n)'
+statement '(void)WISP_EXCHANGE(t, a->b, b)' '(void)WISP_EXCHANGE(t, a->b, a)'
+statement '(void)WISP_CAS(t, a->b, &b, NULL)' '(void)WISP_CAS(t, a->b, &a, NULL)'
+statement '(void)WISP_CAS(t, a->b, &b, b)' '(void)WISP_CAS(t, a->b, &b, a)'
+statement '(void)WISP_WEAK_PTR_OF(t, B, b)' '(void)WISP_WEAK_PTR_OF(t, B, a)'
+statement '(void)WISP_WEAK_PTR_GET(t, B, WISP_WEAK_PTR_OF(t, B, b))' \
+    '(void)WISP_WEAK_PTR_GET(t, B, WISP_WEAK_PTR_OF(t, A, a))'
+tap_done
