@@ -20,6 +20,8 @@ AS_CASE([$host], [x86_64-*linux*|aarch64-*linux*], [],
 AC_PROG_CC
 AC_PROG_CXX
 AC_PROG_AWK
+dnl The default, cru, draws a warning from ar.
+AC_SUBST([ARFLAGS], ["${ARFLAGS:-cr}"])
 AM_PROG_AR
 LT_INIT
 AC_CHECK_TOOL([OBJCOPY], [objcopy])
