@@ -80,3 +80,5 @@ dist-hook:
 
 include lib/Makefile.inc
 include tests/Makefile.inc
+include stress/Makefile.inc
+include bench/Makefile.inc

@@ -52,6 +52,7 @@ WISP_OPTIONAL_MODULE([JEMALLOC], [jemalloc], [libjemalloc-dev])
 
 AC_ARG_ENABLE([bench], [AS_HELP_STRING([--disable-bench], [do not build the benchmarks])])
 AM_CONDITIONAL([BUILD_BENCH], [test "$enable_bench" != no])
+WISP_BENCH_PEERS
 
 AC_CONFIG_FILES([Makefile wisp.pc])
 AC_OUTPUT

@@ -1,0 +1,95 @@
+"""Runs every row of wisp-bench at its tiny size. No timing is asserted."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import traceback
+from pathlib import Path
+from typing import Callable
+
+BUILD = Path(os.environ["top_builddir"])
+BENCH = BUILD / "bench" / "wisp-bench"
+SOURCE = Path(os.environ["top_srcdir"])
+
+
+def bench(*args: str, program: Path = BENCH) -> "subprocess.CompletedProcess[str]":
+    environment = {**os.environ, "LD_LIBRARY_PATH": str(BUILD / ".libs")}
+    return subprocess.run(
+        [program, *args], capture_output=True, text=True, check=False, env=environment
+    )
+
+
+def every_row_runs_and_is_published() -> None:
+    run = bench("--tiny", "--rounds", "1", "--json")
+    assert run.returncode == 0, run.stderr
+    rows = json.loads(run.stdout)["rows"]
+    listed = [line.split()[0] for line in bench("--list").stdout.splitlines()]
+    assert [row["name"] for row in rows] == listed
+    for row in rows:
+        assert row["peers"][0]["status"] == "measured", row["name"]
+        for peer in row["peers"]:
+            program = BENCH.parent / "peers" / f"wisp-bench-{peer['name'].split(':')[0]}"
+            assert peer["metrics"] or not program.exists(), (row["name"], peer["name"])
+
+
+def ratios_and_verdicts_follow_from_the_samples() -> None:
+    run = bench("--tiny", "--rounds", "3", "--json", "--peer", "raw", "get/hot")
+    [row] = json.loads(run.stdout)["rows"]
+    assert [peer["name"] for peer in row["peers"]] == ["wisp", "raw"]
+    [wisp], [raw] = (peer["metrics"] for peer in row["peers"])
+    assert [raw["min"], raw["median"], raw["max"]] == sorted(raw["samples"])
+    assert abs(raw["ratio"] * raw["median"] / wisp["median"] - 1) < 1e-4
+    assert raw["met"] == (raw["ratio"] <= raw["target"])
+
+
+def the_table_shows_the_target() -> None:
+    run = bench("--tiny", "--rounds", "1", "--peer", "raw", "get/hot")
+    assert run.returncode == 0 and "<= 2 x" in run.stdout and "of 1 targets met" in run.stdout
+
+
+def a_peer_that_does_other_work_fails_the_run() -> None:
+    behind_wrapper = BENCH.parent / ".libs" / BENCH.name
+    with tempfile.TemporaryDirectory(dir=BUILD) as folder:
+        copy = Path(shutil.copy(behind_wrapper if behind_wrapper.exists() else BENCH, folder))
+        peer = Path(folder, "peers", "wisp-bench-urcu")
+        peer.parent.mkdir()
+        peer.write_text("#!/bin/sh\necho metric time ns 1\necho checksum 1\n")
+        peer.chmod(0o755)
+        run = bench("--tiny", "scope", program=copy)
+    assert run.returncode == 1 and "checksum differs" in run.stderr, run.stderr
+
+
+def bad_usage_is_named() -> None:
+    for args in (["nothing"], ["--peer", "nobody"], ["--rounds", "0"], ["--rounds", "-1"]):
+        run = bench(*args)
+        assert run.returncode == 2 and f"'{args[-1]}'" in run.stderr, args
+
+
+CASES: list[Callable[[], None]] = [
+    every_row_runs_and_is_published,
+    ratios_and_verdicts_follow_from_the_samples,
+    the_table_shows_the_target,
+    a_peer_that_does_other_work_fails_the_run,
+    bad_usage_is_named,
+]
+
+
+def main() -> int:
+    failures = 0
+    print(f"1..{len(CASES)}")
+    for number, case in enumerate(CASES, 1):
+        try:
+            case()
+            print(f"ok {number} - {case.__name__}")
+        except AssertionError:
+            failures += 1
+            print("# " + traceback.format_exc().rstrip().replace("\n", "\n# "))
+            print(f"not ok {number} - {case.__name__}")
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,65 @@
+/* Allocating 32 bytes that soon die, with the collections or frees that this takes. */
+#include "bench/memory/memory.h"
+
+#define ALLOC_ROW(name, title, thread_count)                                                       \
+    {                                                                                              \
+        name, "Allocating 32 bytes, " title, "alloc", NULL, "wisp jemalloc mimalloc bdwgc",        \
+            .size = {32 * MIB, 16 * MIB, 16384}, .threads = thread_count, .targets = {             \
+                {"time", "jemalloc", 0.4}                                                          \
+            }                                                                                      \
+    }
+
+static const bench_row alloc_rows[] = {
+    ALLOC_ROW("alloc/1", "1 thread", 1),
+    ALLOC_ROW("alloc/2", "2 threads", 2),
+};
+BENCH_ROWS(alloc_rows);
+
+/* A batch fits malloc's per-thread cache, which is its best case. */
+enum {
+    BATCH = 64
+};
+
+typedef struct Cell {
+    struct Cell *next;
+    uint64_t values[3];
+} Cell;
+MM_TYPE(Cell, WISP_FIELDS(WISP_REF(Cell, next, Cell)));
+
+/* Each batch is built as a list, read back and dropped, in a scope of its own. */
+BENCH_LOOP static uint64_t allocate(const bench_job *job, unsigned index, void *arg)
+{
+    (void)index, (void)arg;
+    uint64_t sum = 0;
+    mm_thread *t = mm_attach();
+    for (uint64_t batches = job->size / BATCH; batches > 0; batches--) {
+        mm_enter(t);
+        Cell *list = NULL;
+        for (uint64_t i = 0; i < BATCH; i++) {
+            Cell *cell = MM_NEW(t, Cell);
+            cell->next = list;
+            cell->values[0] = batches + i;
+            list = cell;
+        }
+        BENCH_BARRIER();
+        while (list) {
+            Cell *next = list->next;
+            sum += list->values[0];
+            mm_free(list);
+            list = next;
+        }
+        mm_leave(t);
+    }
+    mm_detach(t);
+    return sum;
+}
+
+static void run_alloc(const bench_job *job)
+{
+    mm_start(job);
+    bench_timing timing = bench_parallel(job, allocate, NULL);
+    bench_metric("time", "ns", timing.ns / (double)job->size);
+    bench_peak_memory();
+    bench_checksum(timing.sum);
+}
+BENCH_WORK("alloc", MM_PEER, run_alloc);

@@ -1,0 +1,22 @@
+# wisp-stress. stress/stress.h says how to add a scenario.
+
+stress_scenarios = \
+    stress/scenarios/weak.c \
+    stress/scenarios/kill.c \
+    stress/scenarios/graph.c \
+    stress/scenarios/model.c \
+    stress/scenarios/finalizers.c \
+    stress/scenarios/churn.c \
+    stress/scenarios/locks.c \
+    stress/scenarios/sleeper.c \
+    stress/scenarios/limit.c \
+    stress/scenarios/types.c \
+    stress/scenarios/heaps.c \
+    stress/scenarios/mixed.c
+
+bin_PROGRAMS += stress/wisp-stress
+stress_wisp_stress_SOURCES = stress/canary.c stress/failure.c stress/main.c stress/runner.c \
+    $(stress_scenarios)
+stress_wisp_stress_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)
+stress_wisp_stress_LDADD = libwisp.la
+wisp_test_scripts += stress/short.sh

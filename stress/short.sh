@@ -1,0 +1,30 @@
+#!/usr/bin/env bash
+# Runs every scenario of wisp-stress briefly, on 2, 8 and 64 threads.
+# WISP_STRESS_SECONDS sets the length of each run, and WISP_TEST_SEED its seed.
+# shellcheck source=tests/tap.sh
+. "${top_srcdir:?run this through make check}/tests/tap.sh"
+
+stress=$top_builddir/stress/wisp-stress
+
+# refuses WORD ARGUMENT...: the arguments are bad usage, and the message quotes the word.
+refuses() {
+    local word=$1 message
+    shift
+    message=$("$stress" "$@" 2>&1)
+    [ $? -eq 2 ] && grep -F "'$word'" <<<"$message"
+}
+
+mapfile -t scenarios < <("$stress" --list | cut -d' ' -f1)
+check "lists its scenarios" test "${#scenarios[@]}" -gt 0
+for scenario in "${scenarios[@]}"; do
+    for threads in 2 8 64; do
+        check "$scenario on $threads threads" "$stress" "$scenario" --threads "$threads" \
+            --seconds "${WISP_STRESS_SECONDS:-0.25}" ${WISP_TEST_SEED:+--seed "$WISP_TEST_SEED"}
+    done
+done
+
+check "refuses an unknown scenario" refuses nothing nothing
+check "refuses zero threads" refuses 0 weak --threads 0
+check "refuses a time that is no number" refuses nan weak --seconds nan
+check "refuses a negative seed" refuses -1 weak --seed -1
+tap_done
