@@ -1,5 +1,6 @@
 """Runs every row of wisp-bench at its tiny size. No timing is asserted."""
 
+import functools
 import json
 import os
 import shutil
@@ -22,10 +23,15 @@ def bench(*args: str, program: Path = BENCH) -> "subprocess.CompletedProcess[str
     )
 
 
-def every_row_runs_and_is_published() -> None:
+@functools.cache
+def all_results() -> str:
     run = bench("--tiny", "--rounds", "1", "--json")
     assert run.returncode == 0, run.stderr
-    rows = json.loads(run.stdout)["rows"]
+    return run.stdout
+
+
+def every_row_runs_with_every_peer_that_is_built() -> None:
+    rows = json.loads(all_results())["rows"]
     listed = [line.split()[0] for line in bench("--list").stdout.splitlines()]
     assert [row["name"] for row in rows] == listed
     for row in rows:
@@ -33,6 +39,20 @@ def every_row_runs_and_is_published() -> None:
         for peer in row["peers"]:
             program = BENCH.parent / "peers" / f"wisp-bench-{peer['name'].split(':')[0]}"
             assert peer["metrics"] or not program.exists(), (row["name"], peer["name"])
+
+
+def the_report_fills_in_the_page() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        page, results = Path(folder, "benchmarks.md"), Path(folder, "results.json")
+        page.write_text((SOURCE / "docs" / page.name).read_text())
+        method = page.read_text().partition("<!-- end of results -->")[2]
+        results.write_text(all_results())
+        report = [sys.executable, str(SOURCE / "scripts" / "bench-report"), "--no-plots"]
+        run = subprocess.run([*report, "--page", page, results], capture_output=True, check=False)
+        assert run.returncode == 0, run.stderr
+        assert method and page.read_text().endswith(method)
+        for row in json.loads(all_results())["rows"]:
+            assert f"`{row['name']}`" in page.read_text(), row["name"]
 
 
 def ratios_and_verdicts_follow_from_the_samples() -> None:
@@ -69,7 +89,8 @@ def bad_usage_is_named() -> None:
 
 
 CASES: list[Callable[[], None]] = [
-    every_row_runs_and_is_published,
+    every_row_runs_with_every_peer_that_is_built,
+    the_report_fills_in_the_page,
     ratios_and_verdicts_follow_from_the_samples,
     the_table_shows_the_target,
     a_peer_that_does_other_work_fails_the_run,

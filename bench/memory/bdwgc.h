@@ -43,6 +43,8 @@ static inline void mm_start(const bench_job *job)
     GC_set_all_interior_pointers(0);
     GC_set_markers_count(markers);
     GC_INIT();
+    /* The same floor as wisp's: by default it collects a small heap far more often. */
+    GC_set_min_bytes_allocd(4 * MIB);
     GC_start_mark_threads();
     /* This turns on its locks, which one thread can do without. */
     if (job->threads > 1)

@@ -1,4 +1,4 @@
-/* memory.h on wisp, with its default settings. */
+/* memory.h on wisp, with its default settings. The option small-pages turns huge pages off. */
 #ifndef WISP_BENCH_MEMORY_WISP_H
 #define WISP_BENCH_MEMORY_WISP_H
 
@@ -25,6 +25,8 @@ static inline void mm_start(const bench_job *job)
 {
     wisp_config config = WISP_CONFIG_INIT;
     config.markers = mm_markers(job);
+    if (bench_has_option(job, "small-pages"))
+        config.huge_pages_after_mib = WISP_OFF;
     mm_heap = wisp_heap_create(&config);
     if (!mm_heap)
         bench_fail("%s", wisp_last_error());

@@ -1,17 +1,11 @@
 /* Allocating 32 bytes that soon die, with the collections or frees that this takes. */
 #include "bench/memory/memory.h"
 
-#define ALLOC_ROW(name, title, thread_count)                                                       \
-    {                                                                                              \
-        name, "Allocating 32 bytes, " title, "alloc", NULL, "wisp jemalloc mimalloc bdwgc",        \
-            .size = {32 * MIB, 16 * MIB, 16384}, .threads = thread_count, .targets = {             \
-                {"time", "jemalloc", 0.4}                                                          \
-            }                                                                                      \
-    }
+#define PEERS "wisp jemalloc mimalloc bdwgc"
 
 static const bench_row alloc_rows[] = {
-    ALLOC_ROW("alloc/1", "1 thread", 1),
-    ALLOC_ROW("alloc/2", "2 threads", 2),
+    {"alloc/1", "Allocating 32 bytes, 1 thread", "alloc", NULL, PEERS, .size = {16 * MIB, 8 * MIB, 16384}, .targets = {{"time", "jemalloc", 0.4}}},
+    {"alloc/2", "Allocating 32 bytes, 2 threads", "alloc", NULL, PEERS, .size = {16 * MIB, 8 * MIB, 16384}, .threads = 2, .targets = {{"time", "jemalloc", 0.4}}},
 };
 BENCH_ROWS(alloc_rows);
 

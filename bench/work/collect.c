@@ -3,32 +3,22 @@
 #include "bench/memory/memory.h"
 
 #define PEERS "wisp:2-markers bdwgc:2-markers wisp:1-marker bdwgc:1-marker"
-#define AGAINST_BDWGC(limit)                                                                       \
-    {"time", "bdwgc:2-markers", limit},                                                            \
-    {                                                                                              \
-        "time", "bdwgc:1-marker", limit                                                            \
-    }
-#define SECOND_MARKER                                                                              \
-    {                                                                                              \
-        "pause", "wisp:1-marker", 0.6                                                              \
-    }
 
-#define SHAPE_ROW(shape, title, millions, ...)                                                     \
-    {                                                                                              \
-        "collect/" shape "/" #millions "M", "Full collection, " #millions "M objects " title,      \
-            "collect", shape, PEERS, .size = {millions * 1000000, millions * 300000, 2000},        \
-                                     .slow = true, .targets = {                                    \
-                                         __VA_ARGS__                                               \
-                                     }                                                             \
-    }
-#define SHAPE_ROWS(shape, title, ...)                                                              \
+/* clang-format off */
+#define AGAINST_BDWGC(limit) {"time", "bdwgc:2-markers", limit}, {"time", "bdwgc:1-marker", limit}
+#define SECOND_MARKER {"pause", "wisp:1-marker", 0.6}
+
+#define SHAPE_ROW(shape, title, millions, ...) \
+    {"collect/" shape "/" #millions "M", "Full collection, " #millions "M objects " title, \
+     "collect", shape, PEERS, .size = {millions * 1000000, millions * 300000, 2000}, \
+     .slow = true, .targets = {__VA_ARGS__}}
+#define SHAPE_ROWS(shape, title, ...) \
     SHAPE_ROW(shape, title, 1, __VA_ARGS__), SHAPE_ROW(shape, title, 10, __VA_ARGS__)
 
-#define GROWTH_ROW(name, count)                                                                    \
-    {                                                                                              \
-        "growth/" name, "Full collection, " name " objects as a tree", "collect", "tree",          \
-            "wisp bdwgc", .size = {count, count / 10, 2000}, .slow = true                          \
-    }
+#define GROWTH_ROW(name, count) \
+    {"growth/" name, "Full collection, " name " objects as a tree", "collect", "tree", \
+     "wisp bdwgc", .size = {count, count / 10, 2000}, .slow = true}
+/* clang-format on */
 
 static const bench_row collect_rows[] = {
     SHAPE_ROWS("tree", "as a tree", AGAINST_BDWGC(0.35), SECOND_MARKER),

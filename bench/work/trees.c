@@ -2,24 +2,18 @@
  * short-lived ones of each depth. peers/go and peers/Peer.java do the same work. */
 #include "bench/memory/memory.h"
 
-#define TREES_ROW(name, title, thread_count)                                                       \
-    {                                                                                              \
-        name, "binary-trees, depth 18, " title, "trees", NULL,                                     \
-            "wisp jemalloc mimalloc bdwgc go java", .size = {18, 16, 8}, .threads = thread_count,  \
-                                                    .slow = true, .targets = {                     \
-                                                        {"time", "bdwgc", 0.35},                   \
-                                                        {"time", "jemalloc", 0.6},                 \
-                                                        {"time", "mimalloc", 1},                   \
-                                                        {"memory", "bdwgc", 1.3}                   \
-                                                    }                                              \
-    }
+/* clang-format off */
+#define TREES_ROW(name, title, thread_count) \
+    {name, "binary-trees, depth 18, " title, "trees", NULL, \
+     "wisp wisp:small-pages jemalloc mimalloc bdwgc go java", .size = {18, 16, 8}, \
+     .threads = thread_count, .slow = true, \
+     .targets = {{"time", "bdwgc", 0.35}, {"time", "jemalloc", 0.6}, {"time", "mimalloc", 1}, \
+                 {"memory", "bdwgc", 1.3}}}
 
-#define THREADS_ROW(count)                                                                         \
-    {                                                                                              \
-        "threads/" #count, "Small trees, the same total on " #count " threads", "requests", NULL,  \
-            "wisp jemalloc mimalloc bdwgc", .size = {131072, 65536, 256}, .threads = count,        \
-                                            .slow = true                                           \
-    }
+#define THREADS_ROW(count) \
+    {"threads/" #count, "Small trees, the same total on " #count " threads", "requests", NULL, \
+     "wisp jemalloc mimalloc bdwgc", .size = {131072, 65536, 256}, .threads = count, .slow = true}
+/* clang-format on */
 
 static const bench_row trees_rows[] = {
     TREES_ROW("trees/1", "1 thread", 1),
