@@ -60,7 +60,7 @@ static bool all_advanced(const stress_worker *workers, uint64_t *seen)
 
 static void supervise(stress_worker *self, const stress_worker *workers)
 {
-    uint64_t *seen = STRESS_NEED(calloc(self->threads, sizeof *seen));
+    uint64_t seen[STRESS_MAX_THREADS] = {0};
     uint64_t deadline = now_ns() + (uint64_t)(self->seconds * NS_PER_S);
     uint64_t first_collection = stress_stats(self->heap).collections;
     bool all_ran = false;
@@ -81,12 +81,11 @@ static void supervise(stress_worker *self, const stress_worker *workers)
         if (overtime || !scenario->paces_itself)
             wisp_request_collect(self->heap);
     }
-    free(seen);
 }
 
 static void run_workers(stress_worker *self, stress_worker *workers)
 {
-    pthread_t *threads = STRESS_NEED(calloc(self->threads, sizeof *threads));
+    pthread_t threads[STRESS_MAX_THREADS] = {0};
     pthread_barrier_init(&all_attached, NULL, self->threads + 1);
     for (unsigned i = 0; i < self->threads; i++) {
         workers[i].shared = self->shared;
@@ -100,7 +99,6 @@ static void run_workers(stress_worker *self, stress_worker *workers)
     for (unsigned i = 0; i < self->threads; i++)
         pthread_join(threads[i], NULL);
     pthread_barrier_destroy(&all_attached);
-    free(threads);
 }
 
 /* Takes several collections: finalizers keep their objects for one, and may make more. */

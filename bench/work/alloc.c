@@ -4,8 +4,10 @@
 #define PEERS "wisp jemalloc mimalloc bdwgc"
 
 static const bench_row alloc_rows[] = {
-    {"alloc/1", "Allocating 32 bytes, 1 thread", "alloc", NULL, PEERS, .size = {16 * MIB, 8 * MIB, 16384}, .targets = {{"time", "jemalloc", 0.4}}},
-    {"alloc/2", "Allocating 32 bytes, 2 threads", "alloc", NULL, PEERS, .size = {16 * MIB, 8 * MIB, 16384}, .threads = 2, .targets = {{"time", "jemalloc", 0.4}}},
+    {"alloc/1", "Allocating 32 bytes, 1 thread", "alloc", NULL, PEERS,
+     .size = {16 * MIB, 8 * MIB, 16384}, .targets = {{"time", "jemalloc", 0.4}}},
+    {"alloc/2", "Allocating 32 bytes, 2 threads", "alloc", NULL, PEERS,
+     .size = {16 * MIB, 8 * MIB, 16384}, .threads = 2, .targets = {{"time", "jemalloc", 0.4}}},
 };
 BENCH_ROWS(alloc_rows);
 
