@@ -27,6 +27,7 @@ struct wisp__fast {
     const wisp_type *const *page_types;
     char *cursors;
     size_t cursor_bytes;
+    const char *entered_at; /* file and line of the outermost open scope */
 };
 
 /* The writable part of a descriptor, filled in at the type's first use. */

@@ -24,6 +24,8 @@
 #define WISP__ALIGNOF(T) _Alignof(T)
 #endif
 
+#define WISP__QUOTE(name) #name
+#define WISP__TEXT_OF(macro) WISP__QUOTE(macro)
 #define WISP__API __attribute__((visibility("default")))
 #define WISP__INLINE static inline __attribute__((always_inline, unused))
 #define WISP__LIKELY(condition) __builtin_expect(!!(condition), 1)

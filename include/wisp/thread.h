@@ -26,13 +26,17 @@ WISP__API wisp_thread *wisp_current(wisp_heap *heap);
 /* The heap that `t` is attached to. Needs no scope, never parks or blocks, cannot fail. */
 WISP__API wisp_heap *wisp_thread_heap(wisp_thread *t);
 
-/* Opens a scope. Scopes nest, also inside a blocking region. May park.
- * Entering on a stack that is not the thread's (see wisp_set_stack) is misuse. */
-WISP__INLINE void wisp_enter(wisp_thread *t)
+WISP__INLINE void wisp__enter_at(wisp_thread *t, const char *place)
 {
     struct wisp__fast *fast = wisp__fast_of(t);
-    __atomic_store_n(&fast->depth, __atomic_load_n(&fast->depth, __ATOMIC_RELAXED) + 1,
-                     __ATOMIC_RELAXED);
+    uint32_t depth = __atomic_load_n(&fast->depth, __ATOMIC_RELAXED);
+    /* Relaxed: the place is only for messages, and the fence below orders the depth. */
+    if (WISP__LIKELY(depth == 0)) {
+        __atomic_store_n(&fast->depth, 1, __ATOMIC_RELAXED);
+        __atomic_store_n(&fast->entered_at, place, __ATOMIC_RELAXED);
+    } else {
+        __atomic_store_n(&fast->depth, depth + 1, __ATOMIC_RELAXED);
+    }
     /* The collector's membarrier makes this a full fence: either it sees the depth, or we see the
      * zero that it stored in stack_span. Without membarrier, stack_span is always zero. */
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
@@ -41,6 +45,16 @@ WISP__INLINE void wisp_enter(wisp_thread *t)
     if (WISP__UNLIKELY(wisp__stack_pointer() - fast->stack_low >= span))
         wisp__enter_slow(t);
 }
+
+/* Opens a scope. Scopes nest, also inside a blocking region. May park.
+ * Entering on a stack that is not the thread's (see wisp_set_stack) is misuse. */
+WISP__INLINE void wisp_enter(wisp_thread *t)
+{
+    wisp__enter_at(t, "an indirect call");
+}
+
+/* A direct call also records its file and line, to show if the scope postpones collection. */
+#define wisp_enter(t) wisp__enter_at((t), __FILE__ ":" WISP__TEXT_OF(__LINE__))
 
 /* Closes a scope. Never parks or blocks. With no scope open it is misuse. */
 WISP__INLINE void wisp_leave(wisp_thread *t)

@@ -48,7 +48,6 @@ struct wisp_type {
 #define WISP__FIRST(first, ...) first
 #define WISP__PASTE(a, b) a##b
 #define WISP__JOIN(a, b) WISP__PASTE(a, b)
-#define WISP__QUOTE(name) #name
 #define WISP__HIDDEN __attribute__((visibility("hidden")))
 
 /* The variable arguments start with the state cell, so the options can be absent, or end in a

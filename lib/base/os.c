@@ -1,0 +1,120 @@
+#include "base/os.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <linux/futex.h>
+#include <linux/membarrier.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/testing.h"
+
+static long system_call(long number, uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d)
+{
+    int saved = errno;
+    long result = syscall(number, a, b, c, d, 0, 0);
+    errno = saved;
+    return result;
+}
+
+uint64_t wisp__now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * WISP__SECOND + (uint64_t)now.tv_nsec;
+}
+
+void wisp__sleep(uint64_t ns)
+{
+    _Atomic uint32_t never_changes = 0;
+    for (uint64_t now = wisp__now(), end = now + ns; now < end; now = wisp__now())
+        wisp__futex_wait(&never_changes, 0, end - now);
+}
+
+uint64_t wisp__random_seed(void)
+{
+    uint64_t seed = 0;
+    if (system_call(SYS_getrandom, (uintptr_t)&seed, sizeof seed, GRND_NONBLOCK, 0) > 0)
+        return seed;
+    return wisp__mix(wisp__now() ^ wisp__mix((uintptr_t)&seed));
+}
+
+void wisp__futex_wait(_Atomic uint32_t *word, uint32_t expected, uint64_t timeout_ns)
+{
+    struct timespec timeout = {(time_t)(timeout_ns / WISP__SECOND),
+                               (long)(timeout_ns % WISP__SECOND)};
+    system_call(SYS_futex, (uintptr_t)word, FUTEX_WAIT_PRIVATE, expected,
+                timeout_ns == WISP__FOREVER ? 0 : (uintptr_t)&timeout);
+}
+
+void wisp__futex_wake(_Atomic uint32_t *word)
+{
+    system_call(SYS_futex, (uintptr_t)word, FUTEX_WAKE_PRIVATE, INT_MAX, 0);
+}
+
+static bool membarrier(unsigned command)
+{
+    return !wisp__injected_failure("membarrier") &&
+           system_call(SYS_membarrier, command, 0, 0, 0) == 0;
+}
+
+bool wisp__membarrier_register(void)
+{
+    return membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
+}
+
+bool wisp__membarrier(void)
+{
+    return membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED);
+}
+
+size_t wisp__system_page_bytes(void)
+{
+    return (size_t)sysconf(_SC_PAGESIZE);
+}
+
+void *wisp__reserve(size_t bytes)
+{
+    if (wisp__injected_failure("mmap"))
+        return NULL;
+    int saved = errno;
+    void *start = mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    errno = saved;
+    return start == MAP_FAILED ? NULL : start;
+}
+
+void wisp__unreserve(void *start, size_t bytes)
+{
+    munmap(start, bytes);
+}
+
+bool wisp__commit(void *start, size_t bytes)
+{
+    if (wisp__injected_failure("commit"))
+        return false;
+    size_t page = wisp__system_page_bytes();
+    size_t before = (uintptr_t)start % page;
+    return system_call(SYS_mprotect, (uintptr_t)start - before,
+                       wisp__round_up(before + bytes, page), PROT_READ | PROT_WRITE, 0) == 0;
+}
+
+static bool advise(void *start, size_t bytes, unsigned advice)
+{
+    size_t page = wisp__system_page_bytes();
+    uintptr_t first = wisp__round_up((uintptr_t)start, page);
+    uintptr_t end = ((uintptr_t)start + bytes) & ~(page - 1);
+    return first >= end || system_call(SYS_madvise, first, end - first, advice, 0) == 0;
+}
+
+bool wisp__discard(void *start, size_t bytes)
+{
+    return advise(start, bytes, MADV_DONTNEED);
+}
+
+void wisp__advise_huge(void *start, size_t bytes, bool huge)
+{
+    advise(start, bytes, huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+}

@@ -1,0 +1,44 @@
+/* Telling sanitizers and Valgrind what they cannot see for themselves. */
+#ifndef WISP_BASE_SANITIZER_H
+#define WISP_BASE_SANITIZER_H
+
+#include <stdatomic.h>
+#include <stddef.h>
+
+#if defined(__SANITIZE_THREAD__)
+#define WISP__TSAN 1
+#elif defined(__has_feature)
+#if __has_feature(thread_sanitizer)
+#define WISP__TSAN 1
+#endif
+#endif
+
+#if __has_include(<valgrind/memcheck.h>)
+#include <valgrind/memcheck.h>
+#define WISP__VALGRIND(request) request
+#else
+#define WISP__VALGRIND(request) (void)0
+#endif
+
+/* For code that reads whole stacks, red zones and other threads' frames included. */
+#define WISP__READS_STACKS __attribute__((no_sanitize_address, no_sanitize_thread))
+
+/* For orderings whose accesses on both sides are atomic, or annotated: TSan ignores fences. */
+static inline __attribute__((always_inline)) void wisp__fence(memory_order order)
+{
+#ifdef WISP__TSAN
+    (void)order;
+    __asm__ volatile("" ::: "memory");
+#else
+    atomic_thread_fence(order);
+#endif
+}
+
+/* Weak, so that a plain build of wisp serves a program built with ASan.
+ * NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+__attribute__((weak)) void *__asan_get_current_fake_stack(void);
+__attribute__((weak)) void *__asan_addr_is_in_fake_stack(void *fake_stack, void *address,
+                                                         void **begin, void **end);
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+
+#endif

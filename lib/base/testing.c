@@ -1,0 +1,25 @@
+#include "base/testing.h"
+
+#include <stdatomic.h>
+
+#ifdef WISP_TESTING
+
+void (*_Atomic wisp__test_on_step)(const char *step);
+bool (*_Atomic wisp__test_should_fail)(const char *resource);
+
+/* The acquire loads pair with the test's store, so that the callback sees the test's set-up. */
+void wisp__step(const char *step)
+{
+    void (*on_step)(const char *) = atomic_load_explicit(&wisp__test_on_step, memory_order_acquire);
+    if (on_step)
+        on_step(step);
+}
+
+bool wisp__injected_failure(const char *resource)
+{
+    bool (*should_fail)(const char *) =
+        atomic_load_explicit(&wisp__test_should_fail, memory_order_acquire);
+    return should_fail && should_fail(resource);
+}
+
+#endif

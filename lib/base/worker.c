@@ -1,0 +1,103 @@
+/* Only the thread that moves `state` from ABSENT to STARTING creates the thread, and its store of
+ * RUNNING publishes `thread`. All accesses are sequentially consistent. */
+#include "base/worker.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/prctl.h>
+
+#include "base/testing.h"
+
+enum {
+    ABSENT,
+    STARTING,
+    RUNNING,
+    STOPPED
+};
+
+static _Thread_local const struct wisp__worker *this_worker;
+
+static void *worker_main(void *arg)
+{
+    struct wisp__worker *worker = arg;
+    this_worker = worker;
+    prctl(PR_SET_NAME, worker->name);
+    worker->run(worker->arg);
+    return NULL;
+}
+
+static int create_thread(struct wisp__worker *worker)
+{
+    if (wisp__injected_failure("thread"))
+        return EAGAIN;
+    /* A fault in a user's hook must still reach the program's crash handler. */
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS};
+    sigset_t blocked;
+    sigset_t before;
+    sigfillset(&blocked);
+    for (size_t i = 0; i < sizeof faults / sizeof *faults; i++)
+        sigdelset(&blocked, faults[i]);
+    int saved = errno;
+    pthread_sigmask(SIG_SETMASK, &blocked, &before);
+    int error = pthread_create(&worker->thread, NULL, worker_main, worker);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    errno = saved;
+    return error;
+}
+
+/* Moves ABSENT to `next`, and gives the state that it found, which is never STARTING. */
+static int claim(struct wisp__worker *worker, int next)
+{
+    for (;; sched_yield()) {
+        int state = atomic_load(&worker->state);
+        if (state == ABSENT ? atomic_compare_exchange_strong(&worker->state, &state, next)
+                            : state != STARTING)
+            return state;
+    }
+}
+
+int wisp__worker_start(struct wisp__worker *worker)
+{
+    if (claim(worker, STARTING) != ABSENT)
+        return 0;
+    int error = create_thread(worker);
+    atomic_store(&worker->state, error ? ABSENT : RUNNING);
+    return error;
+}
+
+int wisp__worker_wake(struct wisp__worker *worker)
+{
+    int error = wisp__worker_start(worker);
+    wisp__wakeup_notify(&worker->wakeup);
+    return error;
+}
+
+bool wisp__worker_should_stop(struct wisp__worker *worker)
+{
+    return atomic_load(&worker->stopping);
+}
+
+void wisp__worker_stop(struct wisp__worker *worker, struct wisp__wakeup *sleeps_on)
+{
+    atomic_store(&worker->stopping, true);
+    if (claim(worker, STOPPED) != RUNNING)
+        return;
+    wisp__wakeup_notify(sleeps_on);
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    pthread_join(worker->thread, NULL);
+    pthread_setcancelstate(cancel_state, NULL);
+    atomic_store(&worker->state, STOPPED);
+}
+
+bool wisp__worker_is_caller(const struct wisp__worker *worker)
+{
+    return this_worker == worker;
+}
+
+void wisp__worker_after_fork(struct wisp__worker *worker)
+{
+    if (!wisp__worker_is_caller(worker) && atomic_load(&worker->state) != STOPPED)
+        atomic_store(&worker->state, ABSENT);
+}

@@ -1,0 +1,31 @@
+/* A background thread that starts on demand, with signals blocked, and again after fork. */
+#ifndef WISP_BASE_WORKER_H
+#define WISP_BASE_WORKER_H
+
+#include <pthread.h>
+
+#include "base/wakeup.h"
+
+/* Set name, run and arg in a zeroed struct. `run` loops until wisp__worker_should_stop. */
+struct wisp__worker {
+    const char *name; /* at most 15 bytes */
+    void (*run)(void *arg);
+    void *arg;
+    struct wisp__wakeup wakeup;
+    _Atomic int state;
+    _Atomic bool stopping;
+    pthread_t thread;
+};
+
+/* Starts the thread unless it runs or was stopped. 0, or the error of pthread_create. */
+int wisp__worker_start(struct wisp__worker *worker);
+/* Starts the thread if need be, and notifies its wakeup. */
+int wisp__worker_wake(struct wisp__worker *worker);
+bool wisp__worker_should_stop(struct wisp__worker *worker);
+/* Tells the thread to stop, notifies `sleeps_on`, and joins it. It never starts again. */
+void wisp__worker_stop(struct wisp__worker *worker, struct wisp__wakeup *sleeps_on);
+bool wisp__worker_is_caller(const struct wisp__worker *worker);
+/* In the child: forgets the parent's thread, unless that is the one that forked. */
+void wisp__worker_after_fork(struct wisp__worker *worker);
+
+#endif

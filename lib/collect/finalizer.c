@@ -1,0 +1,216 @@
+#include "collect/finalizer.h"
+
+#include "base/testing.h"
+#include "collect/collector.h"
+#include "heap/marks.h"
+#include "heap/pages.h"
+#include "heap/serial.h"
+#include "reflect/hooks.h"
+#include "world/suspend.h"
+
+#define BLOCKED_AFTER_NS (20 * WISP__MS)
+enum {
+    HARMLESS_BACKLOG = 64,
+    GENERATIONS_AT_DESTROY = 100
+};
+
+/* Not inlined, so that the pass's frame holds no stale pointer to the object. */
+static __attribute__((noinline)) void finalize(wisp_thread *t, struct wisp__page *page,
+                                               size_t granule)
+{
+    struct wisp__space *space = t->space;
+    const wisp_type *type = page->pool->layout->type;
+    void *obj = wisp__materialize(wisp__address_of(space, granule));
+    wisp__set_mark(space, granule, wisp__mark(space, granule) & ~(unsigned)WISP__MARK_PENDING);
+    atomic_fetch_sub(&page->pending_finalizers, 1);
+    wisp__step("finalizer.taken");
+    if (wisp__serial_kill(space, granule))
+        wisp__run_dispose(t, type, obj);
+    wisp__run_finalize(t, type, obj);
+}
+
+static void finalize_page(struct wisp__finalizer *finalizer, wisp_thread *t,
+                          struct wisp__page *page)
+{
+    struct wisp__space *space = t->space;
+    wisp_enter(t);
+    /* Once nothing on it is pending, a collection at the poll can free the page. */
+    for (size_t slot = 0; atomic_load(&page->pending_finalizers) && slot < page->slot_count;
+         slot++) {
+        size_t granule = wisp__slot_granule(space, page, slot);
+        /* Acquire pairs with the release in queue_page. */
+        if (atomic_load_explicit(&space->marks[granule], memory_order_acquire) &
+            WISP__MARK_PENDING) {
+            finalize(t, page, granule);
+            atomic_fetch_add(&finalizer->run, 1);
+            wisp_poll(t);
+        }
+    }
+    wisp_leave(t);
+}
+
+void wisp__finalizer_main(void *arg)
+{
+    struct wisp__collector *collector = arg;
+    struct wisp__finalizer *finalizer = &collector->finalizer;
+    struct wisp__space *space = collector->space;
+    wisp_thread *t = NULL;
+    for (;;) {
+        uint32_t ticket = wisp__wakeup_ticket(&finalizer->worker.wakeup);
+        uint64_t pass = atomic_load(&finalizer->passes_asked);
+        if (wisp__worker_should_stop(&finalizer->worker))
+            return;
+        if (pass == atomic_load(&finalizer->passes_done)) {
+            wisp__wakeup_wait(&finalizer->worker.wakeup, ticket, WISP__FOREVER);
+            continue;
+        }
+        if (!t && !(t = wisp__attach_worker(collector, &finalizer->worker)))
+            return;
+        for (size_t index = wisp__next_finalizable_page(space, 0); index != WISP__NO_PAGE;
+             index = wisp__next_finalizable_page(space, index + 1))
+            if (atomic_load(&space->pages[index].pending_finalizers) != 0)
+                finalize_page(finalizer, t, &space->pages[index]);
+        atomic_store(&finalizer->passes_done, pass);
+        wisp__wakeup_notify(&finalizer->pass_ended);
+    }
+}
+
+static void queue_page(struct wisp__collector *collector, struct wisp__page *page, uint16_t due)
+{
+    struct wisp__space *space = collector->space;
+    atomic_fetch_add(&collector->finalizer.queued, due);
+    atomic_fetch_add(&page->pending_finalizers, due);
+    for (size_t slot = 0; due != 0; slot++) {
+        size_t granule = wisp__slot_granule(space, page, slot);
+        uint8_t mark = wisp__mark(space, granule);
+        if (mark & WISP__MARK_DUE) {
+            /* Release: the finalizer sees every serial that the sweep cleared. */
+            atomic_store_explicit(&space->marks[granule],
+                                  mark ^ (WISP__MARK_DUE | WISP__MARK_PENDING),
+                                  memory_order_release);
+            due--;
+        }
+    }
+}
+
+void wisp__finalizers_queue_due(struct wisp__collector *collector)
+{
+    struct wisp__finalizer *finalizer = &collector->finalizer;
+    struct wisp__space *space = collector->space;
+    uint64_t queued_earlier = atomic_load(&finalizer->queued);
+    bool behind = queued_earlier > atomic_load(&finalizer->run) + HARMLESS_BACKLOG;
+    for (size_t index = wisp__next_finalizable_page(space, 0); index != WISP__NO_PAGE;
+         index = wisp__next_finalizable_page(space, index + 1)) {
+        struct wisp__page *page = &space->pages[index];
+        if (atomic_load(&page->due_finalizers) != 0)
+            queue_page(collector, page, atomic_exchange(&page->due_finalizers, 0));
+    }
+    atomic_store(&finalizer->backlog_until, behind ? atomic_load(&finalizer->queued) : 0);
+    atomic_fetch_add(&finalizer->passes_asked, 1);
+    wisp__worker_wake(&finalizer->worker);
+}
+
+int wisp__finalizer_start_if_needed(struct wisp__collector *collector)
+{
+    if (wisp__next_finalizable_page(collector->space, 0) == WISP__NO_PAGE)
+        return 0;
+    int error = wisp__worker_start(&collector->finalizer.worker);
+    return error ? wisp__fail(error, "cannot restart the finalizer thread") : 0;
+}
+
+void wisp__finalizers_await(struct wisp__collector *collector, uint64_t deadline)
+{
+    struct wisp__finalizer *finalizer = &collector->finalizer;
+    if (wisp__worker_is_caller(&finalizer->worker))
+        return;
+    wisp__sweep_finish(collector);
+    uint64_t pass = atomic_load(&finalizer->passes_asked);
+    for (;;) {
+        uint32_t ticket = wisp__wakeup_ticket(&finalizer->pass_ended);
+        uint64_t now = wisp__now();
+        if (atomic_load(&finalizer->passes_done) >= pass || now >= deadline ||
+            wisp__worker_start(&finalizer->worker) != 0)
+            return;
+        wisp__wakeup_wait(&finalizer->pass_ended, ticket, wisp__min(deadline - now, WISP__SECOND));
+    }
+}
+
+struct slowdown {
+    struct wisp__finalizer *finalizer;
+    uint64_t until_run;
+};
+
+static void slow_down(void *arg)
+{
+    const struct slowdown *slowdown = arg;
+    struct wisp__finalizer *finalizer = slowdown->finalizer;
+    uint64_t run = atomic_load(&finalizer->run);
+    for (uint64_t last_seen_at = wisp__now();
+         run < slowdown->until_run && wisp__finalizers_are_behind(finalizer);) {
+        wisp__sleep(100 * WISP__US);
+        uint64_t now = wisp__now();
+        if (atomic_load(&finalizer->run) != run) {
+            run = atomic_load(&finalizer->run);
+            last_seen_at = now;
+        } else if (now - last_seen_at > BLOCKED_AFTER_NS) {
+            atomic_store(&finalizer->stalled_at, run + 1);
+            return;
+        }
+    }
+}
+
+void wisp__finalizers_keep_pace(struct wisp__collector *collector, wisp_thread *t, size_t objects)
+{
+    struct wisp__finalizer *finalizer = &collector->finalizer;
+    uint64_t run = atomic_load(&finalizer->run);
+    /* A finalizer that blocks may delay only other finalizers. */
+    if (atomic_load(&finalizer->stalled_at) == run + 1 ||
+        wisp__worker_is_caller(&finalizer->worker))
+        return;
+    /* Every slowed thread sees the same progress, so each waits for the share of all. */
+    struct slowdown slowdown = {finalizer,
+                                run + 2 * objects * atomic_load(&collector->world->user_threads)};
+    wisp__run_suspended(t->host, slow_down, &slowdown);
+}
+
+/* With the world stopped. Whether it found any. */
+static bool make_everything_due(struct wisp__space *space)
+{
+    bool found = false;
+    for (size_t index = wisp__next_finalizable_page(space, 0); index != WISP__NO_PAGE;
+         index = wisp__next_finalizable_page(space, index + 1)) {
+        struct wisp__page *page = &space->pages[index];
+        for (size_t slot = 0; slot < page->slot_count; slot++) {
+            size_t granule = wisp__slot_granule(space, page, slot);
+            unsigned mark = wisp__mark(space, granule);
+            if (mark != WISP__MARK_FREE && !(mark & WISP__MARK_FINALIZED)) {
+                wisp__set_mark(space, granule, mark | WISP__MARK_FINALIZED | WISP__MARK_DUE);
+                atomic_fetch_add(&page->due_finalizers, 1);
+                found = true;
+            }
+        }
+    }
+    return found;
+}
+
+void wisp__finalize_everything(struct wisp__collector *collector)
+{
+    struct wisp__finalizer *finalizer = &collector->finalizer;
+    atomic_store(&finalizer->closing, true);
+    bool done = wisp__next_finalizable_page(collector->space, 0) == WISP__NO_PAGE;
+    for (int generation = 0; !done; generation++) {
+        wisp__finalizers_await(collector, WISP__FOREVER);
+        atomic_store(&finalizer->refusing, generation >= GENERATIONS_AT_DESTROY);
+        wisp__role_take(collector);
+        wisp__sweep_finish(collector);
+        bool stopped = wisp__pause_begin(collector);
+        bool found = stopped && make_everything_due(collector->space);
+        done = stopped && !found &&
+               atomic_load(&finalizer->passes_done) == atomic_load(&finalizer->passes_asked);
+        if (stopped)
+            wisp__world_release(collector->world);
+        if (found)
+            wisp__finalizers_queue_due(collector);
+        wisp__role_release(collector);
+    }
+}

@@ -1,0 +1,52 @@
+/* The markers of one heap, and the work that they share.
+ *
+ * - The thread that holds the collector role leads; helpers sleep until it shares work.
+ * - All marking work is on a busy marker's private stack, or in `shared`. So marking is over when
+ *   no marker is busy and `shared` is empty; both are read under `lock`.
+ * - The lock also hands the stopped world to a helper, and the helper's marks back to the lead. */
+#ifndef WISP_COLLECT_TEAM_H
+#define WISP_COLLECT_TEAM_H
+
+#include "base/worker.h"
+#include "collect/marker.h"
+
+struct wisp__team {
+    struct wisp__space *space;
+    struct wisp__marker *lead;
+    struct wisp__helper *helpers;
+    uint32_t helper_count;
+    unsigned paint; /* the mark that this phase gives */
+    struct wisp__ephemerons ephemerons;
+    _Atomic bool overflowed; /* some page needs a rescan */
+    /* Relaxed hints that busy markers read without the lock. */
+    _Atomic bool hungry;
+    _Atomic bool marking;
+    _Atomic uint32_t share_after; /* objects to scan between two gifts */
+
+    _Alignas(WISP__CACHE_LINE) pthread_mutex_t lock;
+    struct wisp__wakeup wakeup;
+    struct wisp__batch *shared;
+    struct wisp__batch *spare;
+    uint32_t shared_count;
+    uint32_t busy;
+    uint32_t idle;
+};
+
+int wisp__team_init(struct wisp__team *team, struct wisp__space *space, uint32_t markers);
+void wisp__team_destroy(struct wisp__team *team);
+void wisp__team_after_fork(struct wisp__team *team);
+
+/* Starts the helpers once the heap is large enough to use them. Never during a stop. */
+void wisp__team_prepare(struct wisp__team *team);
+
+/* Bracket one mark. In between, the lead counts as busy. */
+void wisp__team_begin(struct wisp__team *team);
+void wisp__team_end(struct wisp__team *team);
+
+/* The lead works until no marker has anything left. */
+void wisp__team_drain(struct wisp__team *team);
+
+/* Shares at most WISP__BATCH_ITEMS items. False without memory. */
+bool wisp__team_give(struct wisp__team *team, const uint64_t *items, size_t count);
+
+#endif

@@ -1,0 +1,52 @@
+/* One thread's cursors: where its next object of each pool comes from.
+ *
+ * A cursor owns a window, a range of slots cut from one page. From the window it takes runs of free
+ * slots, zeroes them and stamps them with the current colour; allocation then bumps through the
+ * run. Only the owner touches its cursors, in a scope, except that the pause revokes them all. */
+#ifndef WISP_HEAP_CURSOR_H
+#define WISP_HEAP_CURSOR_H
+
+#include "heap/pool.h"
+
+/* A thread's first window of a pool is small, and each later one doubles, so that many types on
+ * many threads share pages and do not each count a whole page toward the next collection. */
+#define WISP__FIRST_WINDOW_BYTES ((size_t)512)
+
+struct wisp__pool_cursor {
+    _Alignas(WISP__CURSOR_BYTES) struct wisp__cursor run;
+    struct wisp__pool *pool;
+    size_t window; /* the next granule to look at */
+    size_t window_end;
+    uint32_t window_bytes; /* of the next window */
+    uint32_t next_active;
+    bool active;
+    bool window_all_free;
+    bool window_zeroed;
+};
+
+_Static_assert(sizeof(struct wisp__pool_cursor) == WISP__CURSOR_BYTES, "layouts index cursors");
+
+struct wisp__cursors {
+    struct wisp__pool_cursor *by_pool_number;
+    size_t count;
+    uint32_t first_active;  /* the list of those that have had a window since the last pause */
+    size_t uncounted_bytes; /* in runs that pacing has not yet been told of */
+};
+
+/* Makes room for a pool number. This moves the cursors. */
+bool wisp__cursors_reach(struct wisp__cursors *cursors, uint32_t pool_number);
+
+/* Cuts the cursor's next window from a page that the caller owns, and puts the rest of the page
+ * back in the pool. */
+void wisp__cursor_take_window(struct wisp__space *space, struct wisp__cursors *cursors,
+                              struct wisp__pool_cursor *cursor, struct wisp__page *page);
+
+/* Takes the window's next run. False if the window has no more. */
+bool wisp__cursor_take_run(struct wisp__space *space, struct wisp__cursors *cursors,
+                           struct wisp__pool_cursor *cursor);
+
+/* Frees the unused tail of each run, so that a stale stack word cannot revive, trace or finalize a
+ * slot that never held an object. Gives the bytes freed. */
+size_t wisp__cursors_revoke(struct wisp__space *space, struct wisp__cursors *cursors);
+
+#endif

@@ -1,0 +1,65 @@
+/* The mark byte of each granule. Only the first granule of a slot in use is not FREE.
+ *
+ *   FREE -> colour              a thread takes the slot in a run
+ *   colour -> FREE              the pause revokes the unused tail of a run
+ *   old colour -> colour        the marker reaches it
+ *   old colour -> colour|DOOMED the marker reaches it only from an unreachable finalizable object
+ *   old colour -> FREE          the sweeper, after it clears the serial
+ *   DOOMED -> none, or DUE      the sweeper, after it clears the serial
+ *   DUE -> PENDING              the end of the sweep
+ *   PENDING -> none             the finalizer thread, in a scope
+ *
+ * The two colours alternate, so the pause clears nothing. */
+#ifndef WISP_HEAP_MARKS_H
+#define WISP_HEAP_MARKS_H
+
+#include "heap/space.h"
+
+enum {
+    WISP__MARK_FREE = 0,
+    WISP__MARK_COLOUR_A = 1,
+    WISP__MARK_COLOUR_B = 2,
+    WISP__MARK_COLOURS = 3,
+    WISP__MARK_DOOMED = 4,    /* kept for a finalizer, but dead to weak pointers */
+    WISP__MARK_FINALIZED = 8, /* has been queued once, and never is again */
+    WISP__MARK_DUE = 16,      /* to be queued when the sweep ends */
+    WISP__MARK_PENDING = 32,  /* queued, and so a root */
+    WISP__MARK_AWAITED = 64   /* an unmarked key that ephemerons wait for */
+};
+
+#define WISP__EVERY_BYTE(mark) (0x0101010101010101U * (uint64_t)(mark))
+
+/* Eight marks, for relaxed atomic access. */
+typedef uint64_t __attribute__((may_alias)) wisp__mark_word;
+
+/* Relaxed: a slot's owner, or the pause, orders the accesses that matter. */
+static inline uint8_t wisp__mark(const struct wisp__space *space, size_t granule)
+{
+    return atomic_load_explicit(&space->marks[granule], memory_order_relaxed);
+}
+
+static inline void wisp__set_mark(struct wisp__space *space, size_t granule, unsigned mark)
+{
+    atomic_store_explicit(&space->marks[granule], (uint8_t)mark, memory_order_relaxed);
+}
+
+/* Whether the last mark reached it from the roots, or it was allocated since. */
+static inline bool wisp__mark_is_live(const struct wisp__space *space, uint8_t mark)
+{
+    return (mark & (space->colour | WISP__MARK_DOOMED)) == space->colour;
+}
+
+/* The granule of `obj` if that is the start of a slot in use, or else WISP__NO_GRANULE. */
+static inline size_t wisp__granule_of_object(const struct wisp__space *space, const void *obj)
+{
+    size_t granule = wisp__granule_of(space, obj);
+    return granule < wisp__granule_count(space) && wisp__mark(space, granule) != WISP__MARK_FREE
+               ? granule
+               : WISP__NO_GRANULE;
+}
+
+/* Sets the mark of each slot in [first, end), for slots of `stride` granules. */
+void wisp__marks_fill(struct wisp__space *space, size_t first, size_t end, size_t stride,
+                      uint8_t mark);
+
+#endif

@@ -1,0 +1,11 @@
+/* Giving memory that stays free back to the system. */
+#ifndef WISP_HEAP_SCAVENGE_H
+#define WISP_HEAP_SCAVENGE_H
+
+#include "heap/space.h"
+
+/* Ages the free pages of one chunk by a tick, and gives back those older than `keep_ticks`, with
+ * their side tables. One thread at a time; allocation may go on. */
+void wisp__scavenge_chunk(struct wisp__space *space, size_t chunk, unsigned keep_ticks);
+
+#endif

@@ -1,0 +1,180 @@
+#include "heap/space.h"
+
+#include <errno.h>
+
+#include "base/report.h"
+#include "heap/marks.h"
+#include "heap/pages.h"
+#include "heap/pool.h"
+#include "heap/serial.h"
+
+enum table {
+    DATA,
+    MARKS,
+    SERIALS,
+    PAGES,
+    TYPES,
+    SCANS,
+    FREE,
+    RESIDENT,
+    FINALIZABLE,
+    TABLE_COUNT
+};
+
+static const size_t bytes_per_chunk[TABLE_COUNT] = {
+    [DATA] = WISP__CHUNK_BYTES,
+    [MARKS] = WISP__CHUNK_PAGES * WISP__PAGE_GRANULES,
+    [SERIALS] = WISP__CHUNK_PAGES * WISP__PAGE_GRANULES * sizeof(uint32_t),
+    [PAGES] = WISP__CHUNK_PAGES * sizeof(struct wisp__page),
+    [TYPES] = WISP__CHUNK_PAGES * sizeof(void *),
+    [SCANS] = WISP__CHUNK_PAGES * sizeof(uint64_t),
+    [FREE] = sizeof(uint64_t),
+    [RESIDENT] = sizeof(uint64_t),
+    [FINALIZABLE] = sizeof(uint64_t),
+};
+
+/* Each table starts on a huge page. */
+static size_t table_offset(size_t chunks, int table)
+{
+    size_t offset = 0;
+    for (int i = 0; i < table; i++)
+        offset += wisp__round_up(chunks * bytes_per_chunk[i], WISP__CHUNK_BYTES);
+    return offset;
+}
+
+static void *table_start(const struct wisp__space *space, int table)
+{
+    return space->base + table_offset(space->reserved_pages / WISP__CHUNK_PAGES, table);
+}
+
+static bool reserve(struct wisp__space *space, size_t bytes)
+{
+    size_t chunks = (bytes + WISP__CHUNK_BYTES - 1) / WISP__CHUNK_BYTES;
+    space->reserved_pages = chunks * WISP__CHUNK_PAGES;
+    space->mapping_bytes = table_offset(chunks, TABLE_COUNT) + WISP__CHUNK_BYTES;
+    space->mapping = wisp__reserve(space->mapping_bytes);
+    return space->mapping != NULL;
+}
+
+static bool reserve_what_fits(struct wisp__space *space)
+{
+    size_t bytes = WISP__MAX_SPACE_BYTES;
+    while (!reserve(space, bytes))
+        if ((bytes /= 2) < WISP__CHUNK_BYTES)
+            return false;
+    if (bytes == WISP__MAX_SPACE_BYTES)
+        return true;
+    /* Address space is scarce: leave the rest of the program at least half of what it had. */
+    wisp__unreserve(space->mapping, space->mapping_bytes);
+    return reserve(space, bytes / 2);
+}
+
+/* Huge pages start where the heap is big enough to fill them. */
+static void advise_huge_pages(struct wisp__space *space, uint32_t after_mib)
+{
+    size_t chunks = space->reserved_pages / WISP__CHUNK_PAGES;
+    wisp__advise_huge(space->mapping, space->mapping_bytes, false);
+    space->first_huge_chunk = SIZE_MAX;
+    if (after_mib == WISP_OFF)
+        return;
+    space->first_huge_chunk = (after_mib * WISP__MIB + WISP__CHUNK_BYTES - 1) / WISP__CHUNK_BYTES;
+    for (int table = DATA; table <= SERIALS; table++) {
+        size_t skipped =
+            wisp__round_up(space->first_huge_chunk * bytes_per_chunk[table], WISP__CHUNK_BYTES);
+        size_t bytes = chunks * bytes_per_chunk[table];
+        if (skipped < bytes)
+            wisp__advise_huge((char *)table_start(space, table) + skipped, bytes - skipped, true);
+    }
+}
+
+int wisp__space_init(struct wisp__space *space, const wisp_config *config)
+{
+    if (!(config->reserve_bytes ? reserve(space, config->reserve_bytes) : reserve_what_fits(space)))
+        return wisp__fail(ENOMEM, "the system refuses to reserve the heap's address space");
+    space->base = (char *)space->mapping + (-(uintptr_t)space->mapping & (WISP__CHUNK_BYTES - 1));
+    space->marks = table_start(space, MARKS);
+    space->serials = table_start(space, SERIALS);
+    space->pages = table_start(space, PAGES);
+    space->page_types = table_start(space, TYPES);
+    space->page_scans = table_start(space, SCANS);
+    space->free = table_start(space, FREE);
+    space->resident = table_start(space, RESIDENT);
+    space->finalizable = table_start(space, FINALIZABLE);
+    space->max_pages = space->reserved_pages;
+    if (config->max_bytes)
+        space->max_pages = wisp__min(space->max_pages, config->max_bytes / WISP__PAGE_BYTES);
+    space->colour = WISP__MARK_COLOUR_A;
+    space->serial_seed = wisp__random_seed();
+    pthread_mutex_init(&space->grow_lock, NULL);
+    advise_huge_pages(space, config->huge_pages_after_mib);
+    return 0;
+}
+
+void wisp__space_destroy(struct wisp__space *space)
+{
+    wisp__pools_destroy(space);
+    pthread_mutex_destroy(&space->grow_lock);
+    wisp__unreserve(space->mapping, space->mapping_bytes);
+}
+
+static bool commit_pages(struct wisp__space *space, size_t first, size_t count)
+{
+    for (int table = 0; table < TABLE_COUNT; table++) {
+        size_t unit = bytes_per_chunk[table];
+        size_t from = first / WISP__CHUNK_PAGES * unit;
+        size_t to = (first + count) / WISP__CHUNK_PAGES * unit;
+        /* A huge page is given only where all of it is accessible at the first touch. */
+        if (table <= SERIALS)
+            to = wisp__round_up(to, WISP__CHUNK_BYTES);
+        if (!wisp__commit((char *)table_start(space, table) + from, to - from))
+            return false;
+    }
+    return true;
+}
+
+static bool grow_locked(struct wisp__space *space, size_t old_count, size_t wanted)
+{
+    size_t room = space->reserved_pages - old_count;
+    size_t least = wisp__min(room, wisp__round_up(wanted, WISP__CHUNK_PAGES));
+    /* Untouched pages cost nothing, and large steps save system calls. */
+    size_t added = wisp__max(least, wisp__round_up(old_count / 4, WISP__CHUNK_PAGES));
+    if (added > room || !commit_pages(space, old_count, added)) {
+        added = least;
+        if (added == 0 || !commit_pages(space, old_count, added))
+            return false;
+    }
+    for (size_t index = old_count; index < old_count + added; index++)
+        wisp__serial_counter_init(space, index);
+    /* Release pairs with wisp__page_count. */
+    atomic_store_explicit(&space->page_count, old_count + added, memory_order_release);
+    wisp__pages_offer(space, old_count, added);
+    return true;
+}
+
+bool wisp__space_grow(struct wisp__space *space, size_t seen_count, size_t wanted)
+{
+    /* With the lock busy, a grower may have raised the count but not yet offered its pages. */
+    bool waited = pthread_mutex_trylock(&space->grow_lock) != 0;
+    if (waited)
+        pthread_mutex_lock(&space->grow_lock);
+    bool grew =
+        waited || wisp__page_count(space) != seen_count || grow_locked(space, seen_count, wanted);
+    pthread_mutex_unlock(&space->grow_lock);
+    return grew;
+}
+
+size_t wisp__space_object_at(const struct wisp__space *space, size_t offset)
+{
+    size_t index = offset / WISP__PAGE_BYTES;
+    if (index >= wisp__page_count(space))
+        return WISP__NO_GRANULE;
+    index -= space->pages[index].pages_from_head;
+    const struct wisp__page *page = &space->pages[index];
+    if (!page->pool)
+        return WISP__NO_GRANULE;
+    size_t slot = (offset - index * WISP__PAGE_BYTES) / page->slot_bytes;
+    if (slot >= page->slot_count)
+        return WISP__NO_GRANULE;
+    size_t granule = wisp__slot_granule(space, page, slot);
+    return wisp__mark(space, granule) == WISP__MARK_FREE ? WISP__NO_GRANULE : granule;
+}

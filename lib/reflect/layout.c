@@ -1,0 +1,181 @@
+#include "reflect/layout.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <string.h>
+
+#include "base/offheap.h"
+#include "base/os.h"
+#include "base/report.h"
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static uint32_t next_pool = 1; /* pool zero is the cursor that stays empty */
+
+static const struct wisp__layout *compile(const wisp_type *type, uint32_t nesting);
+
+static int too_deep(const wisp_type *type)
+{
+    return wisp__fail(EINVAL, "type %s: bases and embedded structs nest deeper than %d, or loop",
+                      type->name, WISP_MAX_TYPE_DEPTH);
+}
+
+/* Compiles a base (`field` is NULL) or an embedded struct, and notes what `layout` inherits. */
+static int absorb(struct wisp__layout *layout, const wisp_field *field, uint32_t nesting)
+{
+    const wisp_type *type = layout->type;
+    const struct wisp__layout *part = compile(field ? field->target : type->base, nesting + 1);
+    if (!part)
+        return errno;
+    if (part->flex)
+        return wisp__fail(EINVAL, "type %s cannot hold %s, which has a flexible member", type->name,
+                          part->type->name);
+    if (field && (part->has_dispose || part->has_finalize))
+        return wisp__fail(EINVAL, "type %s: field %s embeds %s, which has dispose or finalize",
+                          type->name, field->name, part->type->name);
+    layout->has_init |= part->has_init;
+    layout->has_dispose |= part->has_dispose;
+    layout->has_finalize |= part->has_finalize;
+    layout->depth = (uint32_t)wisp__max(layout->depth, part->depth + 1);
+    layout->op_count += part->op_count;
+    return layout->depth > WISP_MAX_TYPE_DEPTH ? too_deep(type) : 0;
+}
+
+/* Fills in all but the ops, and leaves an upper bound in op_count. */
+static int summarize(struct wisp__layout *layout, const wisp_type *type, uint32_t nesting)
+{
+    *layout = (struct wisp__layout){.type = type,
+                                    .depth = 1,
+                                    .has_init = type->init != NULL,
+                                    .has_dispose = type->dispose != NULL,
+                                    .has_finalize = type->finalize != NULL,
+                                    .op_count = type->field_count + 1};
+    int error = type->base ? absorb(layout, NULL, nesting) : 0;
+    for (size_t i = 0; i < type->field_count && !error; i++) {
+        const wisp_field *field = &type->fields[i];
+        if (field->flags & WISP_FIELD_FLEX)
+            layout->flex = field;
+        if (field->kind == WISP_KIND_STRUCT)
+            error = absorb(layout, field, nesting);
+    }
+    return error;
+}
+
+static void append(struct wisp__layout *layout, struct wisp__op op)
+{
+    struct wisp__op *last = layout->op_count ? &layout->ops[layout->op_count - 1] : NULL;
+    if (last && op.kind == WISP__OP_REFS && last->kind == WISP__OP_REFS && op.count != 0 &&
+        last->offset + last->count * last->stride == op.offset)
+        last->count += op.count;
+    else
+        layout->ops[layout->op_count++] = op;
+}
+
+static void append_part(struct wisp__layout *layout, const struct wisp__layout *part, size_t offset)
+{
+    for (size_t i = 0; i < part->op_count; i++) {
+        struct wisp__op op = part->ops[i];
+        op.offset += offset;
+        append(layout, op);
+    }
+}
+
+static void append_field(struct wisp__layout *layout, const wisp_field *field)
+{
+    /* Copying a part's ops makes tracing flat; copying many could grow without bound. */
+    enum {
+        MOST_OPS_TO_COPY = 32
+    };
+    struct wisp__op op = {.offset = field->offset, .count = field->count, .stride = field->size};
+    if (wisp__field_is_strong(field)) {
+        op.kind = field->flags & WISP_FIELD_UNTIL_KILLED ? WISP__OP_UNTIL_KILLED : WISP__OP_REFS;
+        append(layout, op);
+    } else if (field->kind == WISP_KIND_STRUCT) {
+        op.kind = WISP__OP_STRUCTS;
+        op.element = wisp__layout_if_ready(field->target);
+        if (field->count == 1 && op.element->op_count <= MOST_OPS_TO_COPY)
+            append_part(layout, op.element, field->offset);
+        else if (op.element->op_count != 0)
+            append(layout, op);
+    }
+}
+
+static void append_all(struct wisp__layout *layout)
+{
+    const wisp_type *type = layout->type;
+    layout->op_count = 0;
+    if (type->base)
+        append_part(layout, wisp__layout_if_ready(type->base), 0);
+    for (size_t i = 0; i < type->field_count; i++)
+        if (&type->fields[i] != layout->flex)
+            append_field(layout, &type->fields[i]);
+    if (type->trace)
+        append(layout, (struct wisp__op){.kind = WISP__OP_HOOK, .count = 1, .hook = type->trace});
+    size_t fixed_ops = layout->op_count;
+    if (layout->flex)
+        append_field(layout, layout->flex);
+    layout->traces_flex = layout->op_count != fixed_ops;
+}
+
+static void publish(struct wisp__layout *layout)
+{
+    const wisp_type *type = layout->type;
+    /* The inline path runs no hook, and takes the slot to be the size rounded up to 16. */
+    if (!layout->flex && !layout->has_init && type->size % type->align == 0)
+        __atomic_store_n(&type->wisp__state->cursor_offset,
+                         (size_t)layout->first_pool * WISP__CURSOR_BYTES, __ATOMIC_RELAXED);
+    /* Release pairs with the acquire in wisp__layout_if_ready. */
+    __atomic_store_n(&type->wisp__state->layout, layout, __ATOMIC_RELEASE);
+}
+
+static const struct wisp__layout *compile(const wisp_type *type, uint32_t nesting)
+{
+    const struct wisp__layout *ready = wisp__layout_if_ready(type);
+    if (ready)
+        return ready;
+    struct wisp__layout summary;
+    if (wisp__descriptor_check(type) || (nesting > WISP_MAX_TYPE_DEPTH && too_deep(type)) ||
+        summarize(&summary, type, nesting))
+        return NULL;
+    uint32_t pools = summary.flex ? WISP__POOLS_PER_FLEX_TYPE : 1;
+    struct wisp__layout *layout =
+        next_pool + pools > WISP__MAX_POOLS
+            ? NULL
+            : wisp__malloc(sizeof *layout + summary.op_count * sizeof *layout->ops);
+    if (!layout) {
+        wisp__fail(ENOMEM, "type %s: no memory for its layout, or too many types", type->name);
+        return NULL;
+    }
+    memcpy(layout, &summary, sizeof summary);
+    layout->first_pool = next_pool;
+    next_pool += pools;
+    append_all(layout);
+    publish(layout);
+    return layout;
+}
+
+const struct wisp__layout *wisp__layout_of(const wisp_type *type)
+{
+    const struct wisp__layout *layout = wisp__layout_if_ready(type);
+    if (!layout) {
+        wisp__layouts_lock();
+        layout = compile(type, 1);
+        wisp__layouts_unlock();
+    }
+    return layout;
+}
+
+int wisp_type_check(const wisp_type *type)
+{
+    wisp__refuse_in_hook("wisp_type_check");
+    return wisp__layout_of(type) ? 0 : errno;
+}
+
+void wisp__layouts_lock(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+void wisp__layouts_unlock(void)
+{
+    pthread_mutex_unlock(&lock);
+}

@@ -1,0 +1,37 @@
+/* A heap: the layers, joined. */
+#ifndef WISP_RUNTIME_HEAP_H
+#define WISP_RUNTIME_HEAP_H
+
+#include <wisp/heap.h>
+
+#include "collect/collector.h"
+
+struct wisp_heap {
+    struct wisp__space space;
+    struct wisp__world world;
+    struct wisp__collector collector;
+    wisp_config config; /* with its defaults filled in */
+    struct wisp__log log;
+    _Atomic uint64_t refusals; /* of allocations with a bad type or count */
+    wisp_heap *next;           /* among all heaps, for fork */
+    wisp_heap **link_to_it;
+};
+
+/* Copies and checks the user's config, and fills in defaults. Gives the CPUs that may be used. */
+int wisp__config_resolve(wisp_config *config, const wisp_config *given, uint32_t *cpus);
+
+/* Installs the fork handlers, once. Nonzero without memory. */
+int wisp__fork_prepare_process(void);
+/* Makes fork look after a heap, and stops that again. */
+void wisp__fork_watch(wisp_heap *heap);
+void wisp__fork_unwatch(wisp_heap *heap);
+
+/* Collects, and calls `inspect` on this thread after the mark, with the world still stopped. It may
+ * use collect/inspect.h and off-heap memory, but not the API. Works in or out of a scope.
+ * Fails as wisp_collect. */
+int wisp__collect_and_inspect(wisp_thread *t, void (*inspect)(void *arg), void *arg);
+
+/* Whether wisp_heap_destroy has begun: a finalizer that re-arms itself should stop. */
+bool wisp__heap_is_closing(wisp_thread *t);
+
+#endif

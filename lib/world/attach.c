@@ -1,0 +1,224 @@
+/* Attachments: each is on its thread's list and, until it is evicted, on its world's.
+ *
+ * wisp_heap_destroy can meet a thread that is exiting. A CAS on `state` decides which of the two
+ * takes the attachment out of the world; only its own thread ever frees it. */
+#include <errno.h>
+#include <sched.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+
+#include "base/offheap.h"
+#include "world/suspend.h"
+#include "world/world.h"
+
+static _Thread_local struct wisp__host this_host;
+static pthread_once_t exit_key_once = PTHREAD_ONCE_INIT;
+static pthread_key_t exit_key;
+static int exit_key_error;
+
+struct wisp__host *wisp__this_host(void)
+{
+    return &this_host;
+}
+
+void wisp__world_init(struct wisp__world *world, wisp_heap *heap, struct wisp__space *space,
+                      const struct wisp__log *log)
+{
+    world->heap = heap;
+    world->space = space;
+    world->log = log;
+    atomic_init(&world->fences_at_enter, !wisp__membarrier_register());
+    pthread_mutex_init(&world->lock, NULL);
+    pthread_mutex_init(&world->sources.lock, NULL);
+}
+
+/* With the world's lock held. */
+static void take_out_of_world(wisp_thread *t)
+{
+    wisp__cursors_revoke(t->space, &t->cursors);
+    *t->link_to_it = t->next;
+    if (t->next)
+        t->next->link_to_it = t->link_to_it;
+    if (!t->internal)
+        atomic_fetch_sub(&t->world->user_threads, 1);
+}
+
+static void free_attachment(wisp_thread *t)
+{
+    wisp__free(t->cursors.by_pool_number);
+    wisp__free(t->regions.items);
+    wisp__free(t->saved_words.items);
+    wisp__free(t);
+}
+
+static void leave_world(void *arg)
+{
+    wisp_thread *t = arg;
+    struct wisp__world *world = t->world;
+    pthread_mutex_lock(&world->lock);
+    wisp__root_cursor_return(&world->roots, &t->root_cursor);
+    take_out_of_world(t);
+    pthread_mutex_unlock(&world->lock);
+}
+
+void wisp__detach(wisp_thread *t)
+{
+    int state = WISP__ATTACHED;
+    if (atomic_compare_exchange_strong(&t->state, &state, WISP__DETACHING))
+        wisp__run_suspended(t->host, leave_world, t);
+    while (atomic_load(&t->state) == WISP__EVICTING)
+        sched_yield();
+    wisp_thread **link = &t->host->attachments;
+    while (*link != t)
+        link = &(*link)->next_on_host;
+    *link = t->next_on_host;
+    free_attachment(t);
+}
+
+static void detach_at_exit(void *arg)
+{
+    struct wisp__host *host = arg;
+    /* Release pairs with the collector's acquire, as in wisp_leave. */
+    for (wisp_thread *t = host->attachments; t; t = t->next_on_host)
+        __atomic_store_n(&t->fast.depth, 0, __ATOMIC_RELEASE);
+    while (host->attachments)
+        wisp__detach(host->attachments);
+    host->region_level = 0;
+}
+
+static void create_exit_key(void)
+{
+    exit_key_error = pthread_key_create(&exit_key, detach_at_exit);
+}
+
+static int prepare_host(struct wisp__host *host)
+{
+    pthread_once(&exit_key_once, create_exit_key);
+    int error = exit_key_error ? exit_key_error : pthread_setspecific(exit_key, host);
+    if (error || host->own_stack_high)
+        return error;
+    pthread_attr_t attributes;
+    void *low;
+    size_t size;
+    error = pthread_getattr_np(pthread_self(), &attributes);
+    if (error)
+        return error;
+    pthread_attr_getstack(&attributes, &low, &size);
+    pthread_attr_destroy(&attributes);
+    host->stack_low = host->own_stack_low = low;
+    host->stack_high = host->own_stack_high = (char *)low + size;
+    return 0;
+}
+
+static void join_world(void *arg)
+{
+    wisp_thread *t = arg;
+    struct wisp__world *world = t->world;
+    pthread_mutex_lock(&world->lock);
+    t->next = world->threads;
+    t->link_to_it = &world->threads;
+    if (t->next)
+        t->next->link_to_it = &t->next;
+    world->threads = t;
+    if (!t->internal)
+        atomic_fetch_add(&world->user_threads, 1);
+    pthread_mutex_unlock(&world->lock);
+}
+
+static wisp_thread *attach_new(struct wisp__world *world, const char *name, bool internal)
+{
+    struct wisp__host *host = &this_host;
+    int error = prepare_host(host);
+    wisp_thread *t = error ? NULL : wisp__calloc_aligned(_Alignof(wisp_thread), sizeof *t);
+    if (!t) {
+        wisp__fail(error ? error : ENOMEM, "cannot attach: %s",
+                   error ? "the thread's stack or exit handler cannot be set up" : "no memory");
+        return NULL;
+    }
+    t->space = world->space;
+    t->world = world;
+    t->heap = world->heap;
+    t->host = host;
+    t->internal = internal;
+    t->fast.base = t->space->base;
+    t->fast.serials = (const uint32_t *)t->space->serials;
+    t->fast.page_types = t->space->page_types;
+    if (name)
+        (void)snprintf(t->name, sizeof t->name, "%s", name);
+    else
+        prctl(PR_GET_NAME, t->name);
+    wisp__run_suspended(host, join_world, t);
+    t->next_on_host = host->attachments;
+    host->attachments = t;
+    return t;
+}
+
+wisp_thread *wisp__attach(struct wisp__world *world, const char *name, bool internal)
+{
+    for (wisp_thread *t = this_host.attachments, *next; t; t = next) {
+        next = t->next_on_host;
+        if (atomic_load(&t->state) != WISP__ATTACHED)
+            wisp__detach(t);
+        else if (t->world == world)
+            return t;
+    }
+    return attach_new(world, name, internal);
+}
+
+bool wisp__world_is_busy(struct wisp__world *world)
+{
+    bool busy = false;
+    pthread_mutex_lock(&world->lock);
+    /* Acquire pairs with the release of a leave or a suspension. */
+    for (wisp_thread *t = world->threads; t && !busy; t = t->next)
+        busy =
+            !t->internal && atomic_load(&t->state) == WISP__ATTACHED &&
+            (atomic_load(&t->attach_count) || __atomic_load_n(&t->fast.depth, __ATOMIC_ACQUIRE) ||
+             t->parked_stack_low || t->regions.count);
+    pthread_mutex_unlock(&world->lock);
+    return busy;
+}
+
+/* False while some thread is still detaching itself. */
+static bool evict_all(struct wisp__world *world)
+{
+    pthread_mutex_lock(&world->lock);
+    for (wisp_thread *t = world->threads, *next; t; t = next) {
+        next = t->next;
+        int state = WISP__ATTACHED;
+        if (!atomic_compare_exchange_strong(&t->state, &state, WISP__EVICTING))
+            continue;
+        take_out_of_world(t);
+        atomic_store(&t->state, WISP__EVICTED);
+    }
+    bool empty = !world->threads;
+    pthread_mutex_unlock(&world->lock);
+    return empty;
+}
+
+void wisp__world_destroy(struct wisp__world *world)
+{
+    while (!evict_all(world))
+        sched_yield();
+    for (wisp_thread *t = this_host.attachments, *next; t; t = next) {
+        next = t->next_on_host;
+        if (t->world == world)
+            wisp__detach(t);
+    }
+    wisp__roots_destroy(&world->roots);
+    wisp__sources_destroy(&world->sources);
+    pthread_mutex_destroy(&world->lock);
+}
+
+void wisp__world_after_fork(struct wisp__world *world)
+{
+    for (wisp_thread *t = world->threads, *next; t; t = next) {
+        next = t->next;
+        if (t->host != &this_host) {
+            take_out_of_world(t);
+            free_attachment(t);
+        }
+    }
+    atomic_store(&world->parked, 0);
+    world->failed_stops = 0;
+}

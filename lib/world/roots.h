@@ -1,0 +1,56 @@
+/* Root handles: cells in blocks, taken and freed with no lock and no atomic read-modify-write.
+ *
+ * - A block belongs to at most one thread, and only that thread turns its free cells into roots.
+ * - Any thread frees a cell, at any time, with one store: its last access to the block.
+ * - The pause takes every block back, frees the empty ones and stacks those that have room. */
+#ifndef WISP_WORLD_ROOTS_H
+#define WISP_WORLD_ROOTS_H
+
+#include <stdatomic.h>
+
+#include <wisp/root.h>
+
+#include "base/stack.h"
+
+enum {
+    WISP__ROOT_BLOCK_BYTES = 4096
+};
+
+struct wisp__world;
+
+struct wisp_root {
+    void *_Atomic obj; /* the cell's own address while it is free */
+    const char *_Atomic name;
+};
+
+struct wisp__roots {
+    struct wisp__stack with_room;
+    struct wisp__root_block *_Atomic all;
+    _Atomic size_t bytes; /* of the blocks that the last pause kept */
+};
+
+/* A thread's place in its block. */
+struct wisp__root_cursor {
+    struct wisp__root_block *block;
+    uint32_t next_cell;
+    uint32_t found_this_lap;
+};
+
+/* In a scope. NULL if no block has room: add one, and ask again. */
+wisp_root *wisp__root_take(struct wisp__roots *roots, struct wisp__root_cursor *cursor, void *obj);
+bool wisp__roots_add_block(struct wisp__world *world, struct wisp__root_cursor *cursor);
+struct wisp__world *wisp__root_world(const wisp_root *root);
+
+/* Lets other threads use the block. Not during a pause. */
+void wisp__root_cursor_return(struct wisp__roots *roots, struct wisp__root_cursor *cursor);
+
+typedef void wisp__root_visitor(const wisp_root *root, void *obj, void *arg);
+
+/* Visits each open root, even one that holds NULL. With the world stopped. */
+void wisp__roots_visit(struct wisp__roots *roots, wisp__root_visitor *visit, void *arg);
+/* The same, and takes back and sorts the blocks. Each thread's cursor must have been cleared. */
+void wisp__roots_visit_and_tidy(struct wisp__roots *roots, wisp__root_visitor *visit, void *arg);
+
+void wisp__roots_destroy(struct wisp__roots *roots);
+
+#endif

@@ -1,0 +1,167 @@
+/* The threads attached to one heap, and stopping them.
+ *
+ * - A thread may touch the heap only while its depth is nonzero and, since it raised the depth from
+ *   zero, it has seen no request to stop.
+ * - So once a request is visible, a thread seen at depth zero stays out until the release. It may
+ *   raise its depth for a moment to check, but changes nothing that the collector reads.
+ * - The collector holds `lock` from the request to the release, so the list does not change. */
+#ifndef WISP_WORLD_WORLD_H
+#define WISP_WORLD_WORLD_H
+
+#include <wisp/thread.h>
+
+#include "base/report.h"
+#include "base/wakeup.h"
+#include "heap/cursor.h"
+#include "world/roots.h"
+#include "world/sources.h"
+
+enum {
+    WISP__THREAD_NAME_BYTES = 64
+};
+
+enum wisp__stop_request {
+    WISP__STOP_NONE,
+    WISP__STOP_AT_POLLS, /* allocation goes on, so that a thread can release a plain mutex */
+    WISP__STOP_ANYWHERE
+};
+
+/* A blocking region that suspended a scope. */
+struct wisp__region {
+    uint32_t level; /* the host's region_level inside it */
+    uint32_t depth;
+    size_t first_word; /* its part of wisp_thread.saved_words */
+    const char *stack_low;
+    const char *entered_at;
+};
+
+struct wisp__vector {
+    void *items;
+    size_t count;
+    size_t capacity;
+};
+
+/* A system thread, with its attachments to all heaps. Only that thread changes it. */
+struct wisp__host {
+    wisp_thread *attachments;
+    const char *stack_low; /* of the stack that scopes may run on: its own, or a fiber's */
+    const char *stack_high;
+    const char *own_stack_low;
+    const char *own_stack_high;
+    uint32_t region_level;
+};
+
+enum wisp__attachment_state {
+    WISP__ATTACHED,
+    WISP__DETACHING, /* its thread is taking it out of the world */
+    WISP__EVICTING,  /* wisp_heap_destroy is */
+    WISP__EVICTED    /* the heap is gone, and its thread frees it when it next looks */
+};
+
+struct wisp_thread {
+    _Alignas(WISP__CACHE_LINE) struct wisp__fast fast;
+    struct wisp__cursors cursors;
+    struct wisp__root_cursor root_cursor;
+    struct wisp__space *space;
+    struct wisp__world *world;
+    wisp_heap *heap;
+    struct wisp__host *host;
+    wisp_thread *next_on_host;
+    wisp_thread *next; /* in the world */
+    wisp_thread **link_to_it;
+    _Atomic int state;
+    _Atomic uint32_t attach_count; /* open wisp_attach calls */
+    bool outlasts_detach;          /* wisp_current has returned it */
+    bool internal;                 /* one of the heap's own threads */
+
+    /* Where its locals are while its depth is zero. Written only while it runs. */
+    uint32_t resume_depth;
+    const char *parked_stack_low; /* NULL unless it is parked in a scope */
+    const char *stack_high;
+    void *fake_stack;                /* ASan's */
+    struct wisp__vector regions;     /* of struct wisp__region, innermost last */
+    struct wisp__vector saved_words; /* of uintptr_t: what its stack held as each region began */
+    uint32_t unsaved_level;          /* of a region that it runs through for lack of memory */
+
+    _Atomic uint32_t progress; /* moves when it passes a safepoint after a request */
+    /* The collector's, under the world's lock. */
+    bool late;
+    uint32_t progress_when_late;
+    uint64_t stuck_since;
+    uint64_t named_at;
+
+    char name[WISP__THREAD_NAME_BYTES];
+};
+
+struct wisp__world {
+    wisp_heap *heap;
+    struct wisp__space *space;
+    const struct wisp__log *log;
+    uint32_t cpus;
+    uint64_t max_patience_ns;
+    _Atomic bool fences_at_enter; /* there is no membarrier */
+    _Atomic bool was_used;        /* references may have been dropped since the last pause */
+    _Atomic uint32_t request;     /* an enum wisp__stop_request */
+    _Atomic uint32_t user_threads;
+
+    _Alignas(WISP__CACHE_LINE) pthread_mutex_t lock;
+    wisp_thread *threads;
+    uint64_t patience_ns;
+    uint32_t failed_stops; /* in a row */
+
+    _Alignas(WISP__CACHE_LINE) struct wisp__wakeup released;
+    struct wisp__wakeup all_arrived;
+    _Atomic int32_t awaited; /* arrivals until the collector wants waking */
+    _Atomic uint32_t parked;
+    _Atomic bool spare_cpus; /* a parked thread can spin without keeping a late one waiting */
+
+    struct wisp__roots roots;
+    struct wisp__sources sources;
+};
+
+void wisp__world_init(struct wisp__world *world, wisp_heap *heap, struct wisp__space *space,
+                      const struct wisp__log *log);
+void wisp__world_destroy(struct wisp__world *world);
+
+/* The calling thread. */
+struct wisp__host *wisp__this_host(void);
+
+/* Finds or makes the calling thread's attachment. NULL with errno. */
+wisp_thread *wisp__attach(struct wisp__world *world, const char *name, bool internal);
+/* Frees the calling thread's attachment, whatever its counts. */
+void wisp__detach(wisp_thread *t);
+/* Whether a user's thread has a wisp_attach or a scope open. */
+bool wisp__world_is_busy(struct wisp__world *world);
+/* In the child: drops every other thread's attachment. */
+void wisp__world_after_fork(struct wisp__world *world);
+
+/* The owner's view of its own depth. */
+static inline bool wisp__in_scope(const wisp_thread *t)
+{
+    return __atomic_load_n(&t->fast.depth, __ATOMIC_RELAXED) != 0;
+}
+
+/* For calls that work outside a scope too: opens one only if need be, so that they never park
+ * inside the caller's. Pass the result to wisp__scope_return. */
+static inline bool wisp__scope_borrow(wisp_thread *t)
+{
+    bool borrowed = !wisp__in_scope(t);
+    if (WISP__UNLIKELY(borrowed))
+        wisp_enter(t);
+    return borrowed;
+}
+
+static inline void wisp__scope_return(wisp_thread *t, bool borrowed)
+{
+    if (WISP__UNLIKELY(borrowed))
+        wisp_leave(t);
+}
+
+/* Relaxed: a hint for idle collection. Reading first keeps the line shared. */
+static inline void wisp__world_note_use(struct wisp__world *world)
+{
+    if (!atomic_load_explicit(&world->was_used, memory_order_relaxed))
+        atomic_store_explicit(&world->was_used, true, memory_order_relaxed);
+}
+
+#endif
