@@ -8,6 +8,7 @@
 #include "reflect/hooks.h"
 #include "world/suspend.h"
 
+#define HARMLESS_EXTERNAL_BYTES (16 * WISP__MIB)
 #define BLOCKED_AFTER_NS (20 * WISP__MS)
 enum {
     HARMLESS_BACKLOG = 64,
@@ -41,7 +42,9 @@ static void finalize_page(struct wisp__finalizer *finalizer, wisp_thread *t,
         /* Acquire pairs with the release in queue_page. */
         if (atomic_load_explicit(&space->marks[granule], memory_order_acquire) &
             WISP__MARK_PENDING) {
+            atomic_store_explicit(&finalizer->in_hook, true, memory_order_relaxed);
             finalize(t, page, granule);
+            atomic_store_explicit(&finalizer->in_hook, false, memory_order_relaxed);
             atomic_fetch_add(&finalizer->run, 1);
             wisp_poll(t);
         }
@@ -58,6 +61,7 @@ void wisp__finalizer_main(void *arg)
     for (;;) {
         uint32_t ticket = wisp__wakeup_ticket(&finalizer->worker.wakeup);
         uint64_t pass = atomic_load(&finalizer->passes_asked);
+        uint64_t cycle = atomic_load(&finalizer->last_queued_cycle);
         if (wisp__worker_should_stop(&finalizer->worker))
             return;
         if (pass == atomic_load(&finalizer->passes_done)) {
@@ -70,6 +74,8 @@ void wisp__finalizer_main(void *arg)
              index = wisp__next_finalizable_page(space, index + 1))
             if (atomic_load(&space->pages[index].pending_finalizers) != 0)
                 finalize_page(finalizer, t, &space->pages[index]);
+        if (atomic_load(&collector->started) == cycle)
+            wisp__pacer_settle_external(&collector->pacer);
         atomic_store(&finalizer->passes_done, pass);
         wisp__wakeup_notify(&finalizer->pass_ended);
     }
@@ -98,7 +104,10 @@ void wisp__finalizers_queue_due(struct wisp__collector *collector)
     struct wisp__finalizer *finalizer = &collector->finalizer;
     struct wisp__space *space = collector->space;
     uint64_t queued_earlier = atomic_load(&finalizer->queued);
-    bool behind = queued_earlier > atomic_load(&finalizer->run) + HARMLESS_BACKLOG;
+    /* Even one object can own any amount of off-heap memory. */
+    bool owns_much = wisp__pacer_external_bytes(&collector->pacer) > HARMLESS_EXTERNAL_BYTES;
+    bool behind =
+        queued_earlier > atomic_load(&finalizer->run) + (owns_much ? 0 : HARMLESS_BACKLOG);
     for (size_t index = wisp__next_finalizable_page(space, 0); index != WISP__NO_PAGE;
          index = wisp__next_finalizable_page(space, index + 1)) {
         struct wisp__page *page = &space->pages[index];
@@ -106,6 +115,7 @@ void wisp__finalizers_queue_due(struct wisp__collector *collector)
             queue_page(collector, page, atomic_exchange(&page->due_finalizers, 0));
     }
     atomic_store(&finalizer->backlog_until, behind ? atomic_load(&finalizer->queued) : 0);
+    atomic_store(&finalizer->last_queued_cycle, atomic_load(&collector->started));
     atomic_fetch_add(&finalizer->passes_asked, 1);
     wisp__worker_wake(&finalizer->worker);
 }
@@ -149,10 +159,12 @@ static void slow_down(void *arg)
          run < slowdown->until_run && wisp__finalizers_are_behind(finalizer);) {
         wisp__sleep(100 * WISP__US);
         uint64_t now = wisp__now();
+        /* Outside the program's hooks, the thread is only waiting for a processor. */
+        uint64_t patience = atomic_load(&finalizer->in_hook) ? BLOCKED_AFTER_NS : WISP__SECOND;
         if (atomic_load(&finalizer->run) != run) {
             run = atomic_load(&finalizer->run);
             last_seen_at = now;
-        } else if (now - last_seen_at > BLOCKED_AFTER_NS) {
+        } else if (now - last_seen_at > patience) {
             atomic_store(&finalizer->stalled_at, run + 1);
             return;
         }

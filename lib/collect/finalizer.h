@@ -19,11 +19,13 @@ struct wisp__finalizer {
     _Atomic uint64_t passes_asked;
     _Atomic uint64_t passes_done;
     _Atomic uint64_t queued;
+    _Atomic uint64_t last_queued_cycle;
     _Atomic uint64_t stalled_at;    /* 1 + `run`, when a slowed thread saw the finalizers block */
     _Atomic uint64_t backlog_until; /* slow allocation until `run` gets here */
     _Atomic bool closing;           /* wisp_heap_destroy has begun */
     _Atomic bool refusing;          /* and takes no more objects that need finalizing */
     _Alignas(WISP__CACHE_LINE) _Atomic uint64_t run;
+    _Atomic bool in_hook; /* a relaxed hint */
 };
 
 void wisp__finalizer_main(void *collector);

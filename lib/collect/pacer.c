@@ -82,10 +82,17 @@ void wisp__pacer_remove_external(struct wisp__collector *collector, size_t bytes
         ADD(pacer->old_external_bytes, -(int64_t)(bytes - recent));
 }
 
+void wisp__pacer_settle_external(struct wisp__pacer *pacer)
+{
+    SET(pacer->settled_external_bytes, GET(pacer->old_external_bytes));
+}
+
 static uint64_t retained_bytes(const struct wisp__collector *collector)
 {
-    return GET(collector->pacer.live_bytes) + positive(GET(collector->pacer.old_external_bytes)) +
-           GET(collector->world->roots.bytes);
+    const struct wisp__pacer *pacer = &collector->pacer;
+    uint64_t external = wisp__min(positive(GET(pacer->old_external_bytes)),
+                                  positive(GET(pacer->settled_external_bytes)));
+    return GET(pacer->live_bytes) + external + GET(collector->world->roots.bytes);
 }
 
 void wisp__pacer_note_sweep(struct wisp__collector *collector, uint64_t live_bytes)

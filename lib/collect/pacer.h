@@ -19,6 +19,7 @@ struct wisp__pacer {
     /* Off-heap bytes, counted before and since the last pause. Their sum is exact. */
     _Atomic int64_t old_external_bytes;
     _Atomic int64_t new_external_bytes;
+    _Atomic int64_t settled_external_bytes; /* the old ones, when no finalizer last was waiting */
 };
 
 /* What a pause found in the threads' cursors. */
@@ -33,6 +34,8 @@ void wisp__pacer_restart(struct wisp__collector *collector, struct wisp__revocat
 void wisp__pacer_note_pause(struct wisp__pacer *pacer, uint64_t pause_ns);
 void wisp__pacer_note_sweep(struct wisp__collector *collector, uint64_t live_bytes);
 
+/* No finalizer is waiting, so all off-heap memory from before the last pause is live. */
+void wisp__pacer_settle_external(struct wisp__pacer *pacer);
 void wisp__pacer_add_external(struct wisp__pacer *pacer, size_t bytes);
 void wisp__pacer_remove_external(struct wisp__collector *collector, size_t bytes);
 uint64_t wisp__pacer_external_bytes(const struct wisp__pacer *pacer);

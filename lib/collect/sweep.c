@@ -40,6 +40,8 @@ static void end_sweep(struct wisp__collector *collector)
     atomic_store(&sweep->active, false);
     if (tally.doomed_bytes != 0)
         wisp__finalizers_queue_due(collector);
+    else if (atomic_load(&collector->finalizer.run) == atomic_load(&collector->finalizer.queued))
+        wisp__pacer_settle_external(&collector->pacer);
 
     pthread_mutex_lock(&collector->stats_lock);
     collector->stats.collections++;

@@ -1,11 +1,12 @@
 /* The root calls that need more than the world: see world/roots.h and world/sources.h. */
 #include <errno.h>
 
+#include "heap/marks.h"
 #include "runtime/heap.h"
 
 static bool is_null_or_in_heap(const wisp_thread *t, const void *obj)
 {
-    return !obj || wisp__granule_of(t->space, obj) < wisp__granule_count(t->space);
+    return !obj || wisp__granule_of_object(t->space, obj) != WISP__NO_GRANULE;
 }
 
 /* Freed cells are found again only by a collection, so blocks count toward the next one. */
