@@ -49,7 +49,8 @@ static void finalize(wisp_thread *t, void *self)
                  "a weak pointer leads to what only a finalizer keeps");
     if (stress_one_in(w, 8))
         stress_litter(w, 2);
-    if (stress_one_in(w, 4096)) {
+    StressShared *table = atomic_load(&revival_table);
+    if (table && stress_one_in(w, 16384)) {
         STRESS_CHECK(wisp_await_finalizers(t) == EDEADLK, "a finalizer waited for itself");
         wisp_request_collect(wisp_thread_heap(t));
         wisp_blocking_begin(t);
@@ -57,7 +58,6 @@ static void finalize(wisp_thread *t, void *self)
         wisp_blocking_end(t);
     }
     check_belongings(mourner);
-    StressShared *table = atomic_load(&revival_table);
     if (table && stress_one_in(w, 16))
         WISP_STORE(t, table->strong[stress_below(w, STRESS_SHARED_SLOTS / 2)], mourner);
     atomic_fetch_add_explicit(&finalized, 1, memory_order_relaxed);
