@@ -79,6 +79,7 @@ dist-hook:
 	    -exec cp --parents -t '$(abspath $(distdir))' {} +
 
 include lib/Makefile.inc
+include lib/containers/Makefile.inc
 include tests/Makefile.inc
 include stress/Makefile.inc
 include bench/Makefile.inc
