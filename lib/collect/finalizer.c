@@ -28,6 +28,9 @@ static __attribute__((noinline)) void finalize(wisp_thread *t, struct wisp__page
     if (wisp__serial_kill(space, granule))
         wisp__run_dispose(t, type, obj);
     wisp__run_finalize(t, type, obj);
+    if (!t->finalizer_was_idle)
+        wisp__world_note_use(t->world);
+    t->finalizer_was_idle = false;
 }
 
 static void finalize_page(struct wisp__finalizer *finalizer, wisp_thread *t,
@@ -70,6 +73,7 @@ void wisp__finalizer_main(void *arg)
         }
         if (!t && !(t = wisp__attach_worker(collector, &finalizer->worker)))
             return;
+        t->runs_finalizers = true;
         for (size_t index = wisp__next_finalizable_page(space, 0); index != WISP__NO_PAGE;
              index = wisp__next_finalizable_page(space, index + 1))
             if (atomic_load(&space->pages[index].pending_finalizers) != 0)

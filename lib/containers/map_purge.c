@@ -6,18 +6,22 @@
 #include <errno.h>
 
 #include "containers/map_growth.h"
+#include "runtime/heap.h"
 
 typedef struct wisp__map_purger {
     wisp_weak table;
 } wisp__map_purger;
 
-static void purge(wisp_thread *t, wisp__map_table *table)
+/* Whether it found anything to do. */
+static bool purge(wisp_thread *t, wisp__map_table *table)
 {
+    bool found = false;
     bool may_shrink = true;
     uint64_t hash = 0;
     do {
         wisp__map_view view = wisp__map_view_of(table, hash);
         if (wisp__map_has_dead(t, table->map, view) || (may_shrink && wisp__map_is_sparse(view))) {
+            found = true;
             view = wisp__map_lock_segment(t, table, hash);
             wisp__map_vacate_dead(t, table, view);
             if (may_shrink && wisp__map_is_sparse(view))
@@ -28,19 +32,21 @@ static void purge(wisp_thread *t, wisp__map_table *table)
         hash = wisp__map_last_hash(view, hash) + 1;
         wisp_poll(t);
     } while (hash != 0);
+    return found;
 }
 
 static void finalize_purger(wisp_thread *t, void *self)
 {
     const wisp__map_purger *purger = self;
     wisp__map_table *table = wisp_weak_get(t, purger->table);
-    if (!table || WISP_LOAD(table->map->table) != table)
+    if (!table || WISP_LOAD(table->map->table) != table || wisp__heap_is_closing(t))
         return;
     /* The next purger comes first, so that a collection during this purge is followed by another.
      * Without memory for it, the flag stays set and the next store tries again. */
     atomic_store_explicit(&table->needs_purger, true, memory_order_relaxed);
     (void)wisp__map_start_purger(t, table);
-    purge(t, table);
+    if (!purge(t, table))
+        wisp__finalizer_was_idle(t);
 }
 
 WISP_STATIC_TYPE(wisp__map_purger, WISP_FIELDS(WISP_WEAK(wisp__map_purger, table)),

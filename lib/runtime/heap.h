@@ -34,4 +34,11 @@ int wisp__collect_and_inspect(wisp_thread *t, void (*inspect)(void *arg), void *
 /* Whether wisp_heap_destroy has begun: a finalizer that re-arms itself should stop. */
 bool wisp__heap_is_closing(wisp_thread *t);
 
+/* For a finalizer that re-arms itself and found nothing to do: this run is no reason for an idle
+ * collection, which would only run it again. */
+static inline void wisp__finalizer_was_idle(wisp_thread *t)
+{
+    t->finalizer_was_idle = true;
+}
+
 #endif

@@ -42,7 +42,8 @@ void wisp__enter_slow(wisp_thread *t)
         wisp__park(t);
         __atomic_store_n(&t->fast.depth, 1, __ATOMIC_RELAXED);
     }
-    wisp__world_note_use(t->world);
+    if (!t->runs_finalizers)
+        wisp__world_note_use(t->world);
 }
 
 void wisp__leave_unmatched(wisp_thread *t)

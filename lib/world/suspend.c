@@ -56,7 +56,8 @@ static struct wisp__world *try_resume(struct wisp__host *host)
             t->resume_depth = 0;
             t->parked_stack_low = NULL;
             wisp__note_progress(t);
-            wisp__world_note_use(t->world);
+            if (!t->runs_finalizers)
+                wisp__world_note_use(t->world);
         }
     }
     return stopping;

@@ -73,6 +73,8 @@ struct wisp_thread {
     _Atomic uint32_t attach_count; /* open wisp_attach calls */
     bool outlasts_detach;          /* wisp_current has returned it */
     bool internal;                 /* one of the heap's own threads */
+    bool runs_finalizers;          /* its scopes are not use of the heap, but each finalizer is */
+    bool finalizer_was_idle;       /* unless it sets this */
 
     /* Where its locals are while its depth is zero. Written only while it runs. */
     uint32_t resume_depth;
