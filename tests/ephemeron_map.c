@@ -181,10 +181,12 @@ static void it_follows_a_model_while_addresses_are_reused(void)
         wisp_leave(t);
         CHECK_EQ(wisp_collect(t), 0);
         wisp_enter(t);
-        CHECK_EQ(count_visible(t), present);
+        /* The held finalizer has a scope open, so its stack may keep a dropped key. */
+        CHECK(count_visible(t) >= present);
     }
     finalizers_released = true;
     collect_and_purge(t);
+    CHECK_EQ(count_visible(t), present);
     CHECK_EQ(wisp_ephemeron_map_count(t, map), present);
     wisp_root_free(root);
     close_map();
