@@ -13,7 +13,8 @@ AS_IF([test "$with_jemalloc" != no], [
     PKG_CHECK_MODULES([OFFHEAP], [jemalloc >= 5], [],
         [AC_MSG_ERROR([jemalloc is missing: install the package libjemalloc-dev (jemalloc-devel on Fedora), or pass --without-jemalloc])])
     WISP_DEFINES="$WISP_DEFINES -DWISP_HAVE_JEMALLOC"
-    OFFHEAP_LIBS=`echo " $OFFHEAP_LIBS" | sed 's/ -ljemalloc/ -Wl,-lc,-ljemalloc/'`
+    dnl libtool puts -Wl options ahead of the objects, where --as-needed would drop the library.
+    OFFHEAP_LIBS=`echo " $OFFHEAP_LIBS" | sed 's/ -ljemalloc/ -Wl,--push-state,--no-as-needed,-lc,-ljemalloc,--pop-state/'`
 
     AC_MSG_CHECKING([for a jemalloc archive to embed in libwisp.a])
     JEMALLOC_ARCHIVE=`$PKG_CONFIG --variable=libdir jemalloc`/libjemalloc_pic.a
