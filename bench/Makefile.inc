@@ -19,6 +19,7 @@ bench_work = \
     $(bench_for_allocators) \
     $(bench_for_collectors) \
     bench/work/pause_weak.c \
+    bench/work/map.c \
     bench/work/stall.c
 
 bench_harness = bench/harness/job.c bench/harness/measure.c bench/harness/registry.c
@@ -89,11 +90,16 @@ bench_peer_PROGRAMS += bench/peers/wisp-bench-gweakref
 bench_peers_wisp_bench_gweakref_SOURCES = bench/peers/gweakref.c
 bench_peers_wisp_bench_gweakref_CPPFLAGS = $(bench_cppflags) $(GLIB_CFLAGS)
 bench_peers_wisp_bench_gweakref_LDADD = bench/libpeer.la $(GLIB_LIBS)
+
+bench_peer_PROGRAMS += bench/peers/wisp-bench-glib
+bench_peers_wisp_bench_glib_SOURCES = bench/peers/glib_map.c
+bench_peers_wisp_bench_glib_CPPFLAGS = $(bench_cppflags) $(GLIB_CFLAGS)
+bench_peers_wisp_bench_glib_LDADD = bench/libpeer.la $(GLIB_LIBS)
 endif
 
 if HAVE_URCU
 bench_peer_PROGRAMS += bench/peers/wisp-bench-urcu
-bench_peers_wisp_bench_urcu_SOURCES = bench/peers/urcu.c
+bench_peers_wisp_bench_urcu_SOURCES = bench/peers/urcu.c bench/peers/urcu_map.c
 bench_peers_wisp_bench_urcu_CPPFLAGS = $(bench_cppflags) $(URCU_CFLAGS) \
     -DBENCH_URCU_VERSION='"$(BENCH_URCU_VERSION)"'
 bench_peers_wisp_bench_urcu_LDADD = bench/libpeer.la $(URCU_LIBS)

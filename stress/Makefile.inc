@@ -12,6 +12,7 @@ stress_scenarios = \
     stress/scenarios/limit.c \
     stress/scenarios/types.c \
     stress/scenarios/heaps.c \
+    stress/scenarios/map.c \
     stress/scenarios/mixed.c
 
 bin_PROGRAMS += stress/wisp-stress

@@ -25,6 +25,8 @@ static const struct {
     {"jemalloc", "MALLOC_CONF", "thp:always,metadata_thp:auto"},
     {"mimalloc", "MIMALLOC_LARGE_OS_PAGES", "1"},
     {"weak_ptr", "GLIBC_TUNABLES", "glibc.malloc.hugetlb=1"},
+    {"urcu", "GLIBC_TUNABLES", "glibc.malloc.hugetlb=1"},
+    {"glib", "GLIBC_TUNABLES", "glibc.malloc.hugetlb=1"},
     {"gweakref", "GLIBC_TUNABLES", "glibc.malloc.hugetlb=1"},
 };
 
