@@ -19,7 +19,7 @@ noinst_PROGRAMS =
 noinst_LTLIBRARIES =
 check_PROGRAMS = $(wisp_tests)
 check_LTLIBRARIES =
-EXTRA_DIST = $(wisp_test_scripts) scripts .ci .clang-format .clang-tidy
+EXTRA_DIST = $(wisp_test_scripts) docs scripts .ci .clang-format .clang-tidy
 CLEANFILES =
 
 DEFS = -D_GNU_SOURCE $(WISP_DEFINES)
@@ -73,13 +73,17 @@ list-tests:
 check-named:
 	@$(MAKE) $(AM_MAKEFLAGS) check-TESTS check_PROGRAMS= check_LTLIBRARIES=
 
-# Private headers are distributed wherever they are.
+# Sources that no rule names, such as private headers, are distributed wherever they are.
+unlisted = *.h *.c *.cpp *.sh *.py *.md *.mk *.txt *.json *.pml
 dist-hook:
-	cd $(srcdir) && find $$(ls -d lib tests stress bench examples 2>/dev/null) -name '*.h' \
-	    -exec cp --parents -t '$(abspath $(distdir))' {} +
+	cd $(srcdir) && find $$(ls -d lib tests stress bench examples models 2>/dev/null) \
+	    \( -false $(patsubst %,-o -name '%',$(unlisted)) \) -not -path '*/.libs/*' \
+	    -exec cp -n --parents -t '$(abspath $(distdir))' {} +
 
 include lib/Makefile.inc
 include lib/containers/Makefile.inc
+include examples/demo/Makefile.inc
 include tests/Makefile.inc
 include stress/Makefile.inc
 include bench/Makefile.inc
+include tests/core/Makefile.inc

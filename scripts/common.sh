@@ -61,7 +61,7 @@ configure_build() {
     shift
     [ ! -f "$root/config.status" ] ||
         die "the source folder is configured in place: run 'make distclean' there first"
-    if [ ! -x "$root/configure" ] || [ ! -f "$root/Makefile.in" ]; then
+    if [ ! -x "$root/configure" ] || [ ! -f "$root/Makefile.in" ] || [ ! -f "$root/build-aux/depcomp" ]; then
         say "generating configure"
         quietly autoreconf -fi "$root"
     fi
@@ -78,5 +78,5 @@ configure_build() {
 # build_targets TARGET...: makes them in $build.
 build_targets() {
     say "building in ${build#"$root"/}"
-    quietly make -C "$build" -j"$jobs" "$@"
+    quietly make -s -C "$build" -j"$jobs" "$@"
 }

@@ -1,2 +1,1 @@
-wisp_test_scripts += tests/headers.sh
-EXTRA_DIST += tests/tap.sh
+wisp_test_scripts += tests/ship.sh tests/docs.sh tests/headers.sh

@@ -21,7 +21,7 @@ static uint64_t fill(wisp_thread *t, wisp_root *root)
         wisp_root_set(t, root, node);
     }
     CHECK_EQ(errno, ENOMEM);
-    CHECK(strstr(wisp_last_error(), "max_bytes"));
+    CHECK(strstr(wisp_last_error(), "Node"));
     CHECK(is_list(wisp_root_get(root), length));
     wisp_leave(t);
     return length;

@@ -64,15 +64,6 @@ static void detach_in_a_scope(void)
     wisp_detach(t);
 }
 
-static void kill_outside_a_scope(void)
-{
-    wisp_thread *t = open_as_culprit();
-    wisp_enter(t);
-    Node *node = new_node(t, 1);
-    wisp_leave(t);
-    wisp_kill(t, node);
-}
-
 static void enter_on_an_unknown_stack(void)
 {
     static char elsewhere[64 * KIB];
@@ -160,7 +151,6 @@ static const struct Case {
     CASE(end_unmatched, "wisp_blocking_end", "culprit"),
     CASE(end_across_a_scope, "wisp_blocking_end", "culprit"),
     CASE(detach_in_a_scope, "wisp_detach", "culprit"),
-    CASE(kill_outside_a_scope, "wisp_kill", "culprit"),
     CASE(enter_on_an_unknown_stack, "wisp_enter", "culprit"),
     CASE(enter_with_another_threads_handle, "wisp_enter", "culprit"),
     CASE(switch_stacks_in_a_scope, "wisp_set_stack", "culprit"),

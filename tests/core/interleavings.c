@@ -1,0 +1,309 @@
+/* Narrow windows of the protocols, held open through the seams of base/testing.h. */
+#include "base/testing.h"
+#include "heap/serial.h"
+#include "runtime/heap.h"
+
+#include "fixture.h"
+
+/* Holds every thread but the main one at a step. */
+typedef struct Gate {
+    const char *_Atomic step;
+    atomic_int arrivals;
+} Gate;
+
+static Gate gates[2];
+static pthread_t main_thread;
+
+static void wait_at_gates(const char *step)
+{
+    if (pthread_equal(pthread_self(), main_thread))
+        return;
+    for (Gate *gate = gates; gate < gates + COUNT_OF(gates); gate++) {
+        const char *held = atomic_load(&gate->step);
+        if (held && strcmp(held, step) == 0) {
+            atomic_fetch_add(&gate->arrivals, 1);
+            WAIT_UNTIL(atomic_load(&gate->step) != held);
+        }
+    }
+}
+
+static void close_gate(Gate *gate, const char *step)
+{
+    atomic_store(&gate->arrivals, 0);
+    atomic_store(&gate->step, step);
+}
+
+static void await_arrival(Gate *gate)
+{
+    WAIT_UNTIL(atomic_load(&gate->arrivals) > 0);
+}
+
+static void open_gate(Gate *gate)
+{
+    atomic_store(&gate->step, NULL);
+}
+
+static void hold_a_collection_at(wisp_thread *t, const char *step)
+{
+    close_gate(&gates[0], step);
+    wisp_request_collect(wisp_thread_heap(t));
+    await_arrival(&gates[0]);
+}
+
+static void finish_the_collection(wisp_thread *t)
+{
+    open_gate(&gates[0]);
+    WAIT_UNTIL(stats_of(t).collections > 0);
+}
+
+static void the_dead_are_null_while_the_sweep_is_held_at(const char *step)
+{
+    enum {
+        COUNT = 3000
+    };
+    static wisp_weak weaks[COUNT];
+    Fate fate = {0};
+    wisp_thread *t = open_manual_heap();
+    wisp_enter(t);
+    Vector *kept = new_vector(t, COUNT);
+    new_root(t, kept);
+    for (size_t i = 0; i < COUNT; i++) {
+        void *obj = new_node(t, i);
+        if (i % 5 == 0)
+            kept->items[i] = obj;
+        else if (i % 5 == 1)
+            new_resource(t, &fate, NULL)->child = obj;
+        else if (i % 5 == 2)
+            obj = new_resource(t, &fate, NULL);
+        weaks[i] = wisp_weak_of(t, obj);
+        CHECK(wisp_weak_get(t, weaks[i]) == obj);
+    }
+    wisp_leave(t);
+
+    hold_a_collection_at(t, step);
+    wisp_enter(t);
+    for (size_t i = 0; i < COUNT; i++)
+        CHECK(wisp_weak_get(t, weaks[i]) == kept->items[i]);
+    Node *fresh = new_list(t, COUNT);
+    wisp_weak fresh_weak = wisp_weak_of(t, fresh);
+    CHECK(wisp_weak_get(t, fresh_weak) == fresh);
+    finish_the_collection(t);
+
+    churn(t, COUNT);
+    for (size_t i = 0; i < COUNT; i++)
+        CHECK(wisp_weak_get(t, weaks[i]) == kept->items[i]);
+    CHECK(wisp_weak_get(t, fresh_weak) == fresh && is_list(fresh, COUNT));
+    wisp_leave(t);
+    close_heap(t);
+}
+
+static void the_dead_are_null_at_each_step_of_the_sweep(void)
+{
+    static const char *const steps[] = {"cycle.released", "sweep.claimed", "sweep.serials_cleared",
+                                        "sweep.publishing", "sweep.ending"};
+    for (size_t i = 0; i < COUNT_OF(steps); i++)
+        the_dead_are_null_while_the_sweep_is_held_at(steps[i]);
+}
+
+/* One call, made in a scope on another thread. */
+typedef struct Errand {
+    wisp_heap *heap;
+    void (*call)(wisp_thread *t, struct Errand *errand);
+    void *obj;
+    wisp_weak weak;
+    atomic_bool attached;
+    atomic_bool may_start;
+    atomic_bool done;
+    pthread_t thread;
+} Errand;
+
+static void *run_errand(void *arg)
+{
+    Errand *errand = arg;
+    wisp_thread *t = wisp_current(errand->heap);
+    REQUIRE(t);
+    atomic_store(&errand->attached, true);
+    WAIT_UNTIL(atomic_load(&errand->may_start));
+    wisp_enter(t);
+    errand->call(t, errand);
+    wisp_leave(t);
+    atomic_store(&errand->done, true);
+    return NULL;
+}
+
+static void prepare_errand(wisp_thread *t, Errand *errand)
+{
+    errand->heap = wisp_thread_heap(t);
+    errand->thread = start_thread(run_errand, errand);
+    WAIT_UNTIL(atomic_load(&errand->attached));
+}
+
+static void hold_errand_at(Errand *errand, const char *step)
+{
+    close_gate(&gates[1], step);
+    atomic_store(&errand->may_start, true);
+    await_arrival(&gates[1]);
+}
+
+static void finish_errand(Errand *errand)
+{
+    open_gate(&gates[1]);
+    join_thread(errand->thread);
+}
+
+static void resolve(wisp_thread *t, Errand *errand)
+{
+    errand->obj = wisp_weak_get(t, errand->weak);
+}
+
+static void make_weak(wisp_thread *t, Errand *errand)
+{
+    errand->weak = wisp_weak_of(t, errand->obj);
+}
+
+static void kill_it(wisp_thread *t, Errand *errand)
+{
+    CHECK(wisp_kill(t, errand->obj));
+}
+
+static void a_suspended_reader_never_gets_the_next_occupant(void)
+{
+    wisp_thread *t = open_manual_heap();
+    wisp_enter(t);
+    new_root(t, new_node(t, 1));
+    Node *dead = new_node(t, 2);
+    Errand reader = {.call = resolve, .weak = wisp_weak_of(t, dead)};
+    wisp_leave(t);
+    prepare_errand(t, &reader);
+
+    hold_a_collection_at(t, "cycle.released");
+    hold_errand_at(&reader, "weak.between_loads");
+    finish_the_collection(t);
+    wisp_enter(t);
+    Node *occupant = NULL;
+    for (int i = 0; i < 100000 && occupant != dead; i++)
+        occupant = new_node(t, 3);
+    CHECK(occupant == dead && wisp_weak_of(t, occupant).bits != reader.weak.bits);
+    finish_errand(&reader);
+    CHECK(reader.obj == NULL);
+    wisp_leave(t);
+    close_heap(t);
+}
+
+static void a_kill_overtakes_the_first_weak_pointer(void)
+{
+    wisp_thread *t = open_manual_heap();
+    wisp_enter(t);
+    Errand maker = {.call = make_weak, .obj = new_node(t, 1)};
+    prepare_errand(t, &maker);
+    hold_errand_at(&maker, "serial.drawn");
+    CHECK(wisp_kill(t, maker.obj));
+    finish_errand(&maker);
+    CHECK(maker.weak.bits == 0 && wisp_is_killed(t, maker.obj));
+    wisp_leave(t);
+    close_heap(t);
+}
+
+static void the_first_weak_pointer_overtakes_a_kill(void)
+{
+    wisp_thread *t = open_manual_heap();
+    wisp_enter(t);
+    Errand killer = {.call = kill_it, .obj = new_node(t, 1)};
+    prepare_errand(t, &killer);
+    hold_errand_at(&killer, "serial.killing");
+    wisp_weak weak = wisp_weak_of(t, killer.obj);
+    CHECK(wisp_weak_get(t, weak) == killer.obj);
+    finish_errand(&killer);
+    CHECK(!wisp_weak_get(t, weak));
+    wisp_leave(t);
+    close_heap(t);
+}
+
+static void no_scope_opens_during_a_pause(void)
+{
+    wisp_thread *t = open_manual_heap();
+    wisp_enter(t);
+    Errand reader = {.call = resolve, .weak = wisp_weak_of(t, new_node(t, 1))};
+    wisp_leave(t);
+    prepare_errand(t, &reader);
+
+    hold_a_collection_at(t, "stop.stopped");
+    hold_errand_at(&reader, "scope.entering");
+    open_gate(&gates[1]);
+    sleep_us(20000);
+    CHECK(!atomic_load(&reader.done));
+    finish_the_collection(t);
+    finish_errand(&reader);
+    CHECK(reader.obj == NULL);
+    close_heap(t);
+}
+
+static struct wisp__page *page_holding(wisp_thread *t, const void *obj)
+{
+    struct wisp__space *space = &wisp_thread_heap(t)->space;
+    return wisp__page_of(space, wisp__granule_of(space, obj));
+}
+
+static void a_page_retires_before_its_serials_wrap(void)
+{
+    enum {
+        ROUNDS = 6,
+        EACH = 2000
+    };
+    static wisp_weak old[ROUNDS * EACH];
+    size_t made = 0;
+    size_t in_page = 0;
+    wisp_thread *t = open_manual_heap();
+    wisp_enter(t);
+    struct wisp__page *page = page_holding(t, new_node(t, 0));
+    atomic_store(&page->next_serial, WISP__RETIRING_SERIAL - 5);
+    wisp_leave(t);
+
+    for (int round = 0; round < ROUNDS; round++) {
+        wisp_enter(t);
+        size_t dead = made;
+        for (int i = 0; i < EACH; i++) {
+            Node *node = new_node(t, 1);
+            old[made] = wisp_weak_of(t, node);
+            CHECK(wisp_weak_get(t, old[made++]) == node);
+            in_page += page_holding(t, node) == page;
+            CHECK(round == 0 || page_holding(t, node) != page);
+        }
+        for (size_t i = 0; i < dead; i++)
+            CHECK(!wisp_weak_get(t, old[i]));
+        wisp_leave(t);
+        CHECK_EQ(wisp_collect(t), 0);
+    }
+    CHECK(in_page > 5);
+    close_heap(t);
+}
+
+static void a_counter_at_its_end_saturates(void)
+{
+    wisp_thread *t = open_manual_heap();
+    wisp_enter(t);
+    Node *last = new_list(t, 4);
+    struct wisp__page *page = page_holding(t, last);
+    atomic_store(&page->next_serial, WISP__LAST_SERIAL);
+    wisp_weak weak = wisp_weak_of(t, last);
+    for (Node *node = last->left; node; node = node->left)
+        CHECK(wisp_weak_of(t, node).bits == 0 && errno == EOVERFLOW && !wisp_is_killed(t, node));
+    CHECK(wisp_weak_get(t, weak) == last);
+    CHECK_EQ(atomic_load(&page->next_serial), WISP__LAST_SERIAL + 1);
+    wisp_leave(t);
+    close_heap(t);
+}
+
+int main(void)
+{
+    main_thread = pthread_self();
+    atomic_store(&wisp__test_on_step, wait_at_gates);
+    TAP_RUN(the_dead_are_null_at_each_step_of_the_sweep);
+    TAP_RUN(a_suspended_reader_never_gets_the_next_occupant);
+    TAP_RUN(a_kill_overtakes_the_first_weak_pointer);
+    TAP_RUN(the_first_weak_pointer_overtakes_a_kill);
+    TAP_RUN(no_scope_opens_during_a_pause);
+    TAP_RUN(a_page_retires_before_its_serials_wrap);
+    TAP_RUN(a_counter_at_its_end_saturates);
+    return tap_done();
+}

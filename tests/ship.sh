@@ -1,0 +1,118 @@
+#!/bin/bash
+# What users get. From the tarball (with jemalloc) and from a git clone (without), the library
+# installs into a prefix, and the program in tests/ship/ builds against it through pkg-config.
+# shellcheck source=tests/tap.sh
+. "$(dirname "$0")/tap.sh"
+
+if [[ $CFLAGS == *-fsanitize* ]]; then
+    echo "1..0 # SKIP it makes its own builds, which the plain run covers"
+    exit
+fi
+for tool in cmake c++; do
+    command -v $tool >/dev/null || { echo "1..0 # SKIP no $tool" && exit; }
+done
+unset MAKEFLAGS MAKELEVEL MFLAGS CFLAGS CXXFLAGS TESTS
+jobs=-j$(nproc)
+
+unpack_tarball() {
+    make -C "$top_builddir" dist-gzip distdir=ship-test &&
+        mv "$top_builddir/ship-test.tar.gz" "$scratch" && mkdir "$scratch/tarball" &&
+        tar -xf "$scratch/ship-test.tar.gz" -C "$scratch/tarball" --strip-components 1
+}
+
+clone() {
+    git clone "file://$top_srcdir" "$scratch/clone" && autoreconf -fi "$scratch/clone"
+}
+
+tarball_has_every_tracked_file() {
+    git -C "$top_srcdir" ls-files | grep -v '^\.git' | (cd "$scratch/tarball" && xargs ls >/dev/null)
+}
+
+# install_library SOURCE OPTION...: unoptimized, and without the programs, to save time.
+install_library() {
+    cd "$scratch/$1" && ./configure --prefix="$prefix" --disable-dependency-tracking CFLAGS=-O0 "${@:2}" &&
+        make "$jobs" install-libLTLIBRARIES install-data
+}
+
+build_with_make() {
+    cp -r "$top_srcdir/tests/ship" "$outside" && chmod -R u+w "$outside" &&
+        make "$jobs" -C "$outside" -f outside.mk
+}
+
+build_with_cmake() {
+    cmake -S "$outside" -B "$outside/cmake" && make "$jobs" -C "$outside/cmake"
+}
+
+# works [VARIABLE=VALUE...] PROGRAM...
+works() {
+    env "$@" | tee /dev/stderr | grep -qx works && [ "${PIPESTATUS[0]}" -eq 0 ]
+}
+
+# defines_only_wisp_symbols NM_ARGUMENT...
+defines_only_wisp_symbols() {
+    nm --defined-only --extern-only "$@" | awk 'NF == 3 { print $3 }' >"$scratch/symbols"
+    grep -qx wisp_heap_create "$scratch/symbols" && ! grep -v '^wisp_' "$scratch/symbols"
+}
+
+# check_install SOURCE OPTION...
+check_install() {
+    prefix=$scratch/$1-prefix
+    outside=$scratch/$1-outside
+    export PKG_CONFIG_PATH=$prefix/lib/pkgconfig
+    check "$1: installs" install_library "$@"
+    check "$1: libwisp.so exports only wisp_ symbols" defines_only_wisp_symbols -D "$prefix/lib/libwisp.so.0"
+    check "$1: libwisp.a defines only wisp_ symbols" defines_only_wisp_symbols "$prefix/lib/libwisp.a"
+    check "$1: make builds against it" build_with_make
+    check "$1: CMake builds against it" build_with_cmake
+    for program in {,cmake/}{c,cxx}; do
+        check "$1: $program-shared runs" works LD_LIBRARY_PATH="$prefix/lib" "$outside/$program-shared"
+        check "$1: $program-static runs" works "$outside/$program-static"
+    done
+    check "$1: a C program with a C++ library runs" works LD_LIBRARY_PATH="$prefix/lib" "$outside/mixed"
+}
+
+# loads_module [VARIABLE=VALUE...]
+loads_module() {
+    works LD_LIBRARY_PATH="$prefix/lib" "$@" "$outside/host" "$outside/module.so"
+}
+
+installs_the_programs_and_every_header() {
+    local header
+    make -C "$top_builddir" install DESTDIR="$scratch/staged" prefix=/usr || return
+    for header in "$top_srcdir"/include/wisp/*.h; do
+        ls "$scratch/staged/usr/include/wisp/${header##*/}" || return
+    done
+    ls "$scratch/staged/usr/bin/wisp-stress" || return
+    [ ! -e "$top_builddir/bench/wisp-bench" ] || ls "$scratch/staged/usr/bin/wisp-bench"
+}
+
+# names_the_package MODULE PACKAGE
+names_the_package() {
+    printf '#!/bin/sh\ncase " $* " in *" %s "*) exit 1 ;; esac\nexec pkg-config "$@"\n' "$1" >"$scratch/hiding"
+    chmod +x "$scratch/hiding"
+    mkdir "$scratch/without-$1" && cd "$scratch/without-$1" &&
+        ! "$scratch/tarball/configure" --cache-file=../cache PKG_CONFIG="$scratch/hiding" 2>error &&
+        grep "install the package $2" error
+}
+
+check "make install stages the programs and every header" installs_the_programs_and_every_header
+check "make dist makes a tarball" unpack_tarball
+check "configure names libck-dev if it is missing" names_the_package ck libck-dev
+check "configure names libjemalloc-dev if it is missing" names_the_package jemalloc libjemalloc-dev
+
+check_install tarball --with-jemalloc="$WITH_JEMALLOC"
+if [ "$WITH_JEMALLOC" = yes ]; then
+    check "a module loads if jemalloc is preloaded" loads_module LD_PRELOAD=libjemalloc.so.2
+    check "a module loads if there is static TLS to spare" \
+        loads_module GLIBC_TUNABLES=glibc.rtld.optional_static_tls=16384
+fi
+
+if [ "$(git -C "$top_srcdir" rev-parse --show-toplevel 2>/dev/null)" = "$(realpath "$top_srcdir")" ]; then
+    check "the tarball has every tracked file" tarball_has_every_tracked_file
+    check "a clone generates its configure" clone
+    check_install clone --without-jemalloc
+    check "a module loads without jemalloc" loads_module
+else
+    skip "a clone installs" "the source is not a git repository"
+fi
+tap_done
