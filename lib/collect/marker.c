@@ -231,9 +231,33 @@ static void scan_elements(struct wisp__marker *marker, const struct wisp__op *op
     }
 }
 
+/* Gathers the pointers without a branch: in a hash table, which of them are NULL is random. */
+static void scan_spaced_refs(struct wisp__marker *marker, const char *ref, size_t stride,
+                             size_t count)
+{
+    void *gathered[128];
+    while (count != 0) {
+        size_t batch = wisp__min(count, sizeof gathered / sizeof *gathered);
+        size_t kept = 0;
+        for (size_t i = 0; i < batch; i++, ref += stride) {
+            void *obj = *(void *const *)ref;
+            gathered[kept] = obj;
+            kept += obj != NULL;
+        }
+        scan_refs(marker, gathered, kept);
+        count -= batch;
+    }
+}
+
 static void scan_structs(wisp_tracer *tracer, const struct wisp__layout *layout, char *structs,
                          size_t count)
 {
+    const struct wisp__op *only = layout->op_count == 1 ? layout->ops : NULL;
+    if (only && only->kind == WISP__OP_REFS && only->count == 1) {
+        scan_spaced_refs((struct wisp__marker *)tracer, structs + only->offset, layout->type->size,
+                         count);
+        return;
+    }
     for (size_t i = 0; i < count; i++, structs += layout->type->size)
         for (const struct wisp__op *op = layout->ops; op < layout->ops + layout->op_count; op++)
             scan_elements((struct wisp__marker *)tracer, op, structs + op->offset, op->count);
