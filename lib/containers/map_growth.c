@@ -136,7 +136,9 @@ wisp__map_view wisp__map_lock_segment(wisp_thread *t, wisp__map_table *table, ui
     for (;;) {
         wisp__map_view view = wisp__map_view_of(table, hash);
         /* Overlaps the miss on the slot with the one on the lock. */
-        __builtin_prefetch(&view.segment->slots[wisp__map_home(view, hash)], 1);
+        const wisp__map_slot *home = &view.segment->slots[wisp__map_home(view, hash)];
+        __builtin_prefetch(home, 1);
+        wisp__map_prefetch_run(home);
         wisp__step("map.segment_chosen");
         wisp__object_lock_acquire(&view.segment->lock);
         if (!view.segment->lower)

@@ -156,6 +156,12 @@ WISP__INLINE uint32_t wisp__map_after(wisp__map_view view, uint32_t index)
     return index + 1 == view.capacity ? 0 : index + 1;
 }
 
+/* A probe that starts late in a cache line often goes on into the next. */
+WISP__INLINE void wisp__map_prefetch_run(const wisp__map_slot *home)
+{
+    __builtin_prefetch(wisp__map_pointer((uintptr_t)home + 2 * sizeof *home));
+}
+
 WISP__INLINE bool wisp__map_traces_payloads(const wisp_map *map)
 {
     return map->values != WISP_MAP_WEAK || map->keying == WISP__KEYS_COPIED;

@@ -14,6 +14,7 @@ WISP__INLINE void *get(wisp_thread *t, const wisp_map *map, wisp_key key)
         return NULL;
     uint64_t hash = wisp__map_hash(map, key);
     wisp__map_view view = wisp__map_view_of(table, hash);
+    wisp__map_prefetch_run(&view.segment->slots[wisp__map_home(view, hash)]);
     wisp__step("map.reading");
     return wisp__map_find(t, map, view, key, hash);
 }
@@ -59,7 +60,7 @@ static size_t get_batch(wisp_thread *t, const wisp_map *map, const wisp__map_tab
         views[i] = wisp__map_view_of(table, hashes[i]);
         const wisp__map_slot *home = &views[i].segment->slots[wisp__map_home(views[i], hashes[i])];
         __builtin_prefetch(home);
-        __builtin_prefetch(home + 1);
+        wisp__map_prefetch_run(home);
     }
     for (size_t i = 0; i < count; i++)
         if (views[i].segment && keys[i].bytes && wisp__map_traces_payloads(map))
