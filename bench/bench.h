@@ -103,7 +103,9 @@ typedef struct bench_timing {
 bench_timing bench_parallel(const bench_job *job, bench_thread_fn *body, void *arg);
 
 /* Repeats bench_parallel for the job's budget, adds the checksum, which must not vary, and gives
- * the median time in nanoseconds. The first pass is a warm-up unless it uses up the budget. */
+ * the time of a pass in nanoseconds. For one thread that is the fastest, since other load can only
+ * add to it. For more it is the median: the fastest may be one in which they did not contend. The
+ * first pass is a warm-up unless it uses up the budget. */
 double bench_repeat(const bench_job *job, bench_thread_fn *body, void *arg);
 
 /* Zeroed memory for the benchmark's own tables, on huge pages if the system has them. */

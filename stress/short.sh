@@ -14,6 +14,15 @@ refuses() {
     [ $? -eq 2 ] && grep -F "'$word'" <<<"$message"
 }
 
+# Replaces wisp_kill with one that claims every kill and does nothing.
+catches_a_broken_kill() {
+    local message
+    echo '_Bool wisp_kill(void *t, void *obj) { return t && obj; }' |
+        $CC -shared -fPIC -x c - -o "$scratch/fault.so" || return
+    message=$(LD_PRELOAD=$scratch/fault.so "$stress" kill --seconds 1 --seed 77 2>&1 >/dev/null)
+    [ $? -eq 1 ] && grep 'FAILED: .*kill' <<<"$message" && grep -e '--seed 77' <<<"$message"
+}
+
 mapfile -t scenarios < <("$stress" --list | cut -d' ' -f1)
 check "lists its scenarios" test "${#scenarios[@]}" -gt 0
 for scenario in "${scenarios[@]}"; do
@@ -23,6 +32,11 @@ for scenario in "${scenarios[@]}"; do
     done
 done
 
+if [[ -f $top_builddir/.libs/libwisp.so && "$CC $CFLAGS" != *-fsanitize=* ]]; then
+    check "catches a planted fault, and prints the seed" catches_a_broken_kill
+else
+    skip "catches a planted fault" "needs the shared library, and no sanitizer"
+fi
 check "refuses an unknown scenario" refuses nothing nothing
 check "refuses zero threads" refuses 0 weak --threads 0
 check "refuses a time that is no number" refuses nan weak --seconds nan

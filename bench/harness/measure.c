@@ -71,7 +71,10 @@ double bench_repeat(const bench_job *job, bench_thread_fn *body, void *arg)
         passes[count++] = pass.ns;
     }
     bench_checksum(first.sum);
-    return count ? sort_for_median(passes, count) : first.ns;
+    if (count == 0)
+        return first.ns;
+    double median = sort_for_median(passes, count);
+    return job->threads == 1 ? passes[0] : median;
 }
 
 void *bench_table(size_t count, size_t size)

@@ -2,7 +2,7 @@
 #include "bench/memory/memory.h"
 
 static const bench_row scope_rows[] = {
-    {"scope", "Enter and leave", "scope", NULL, "wisp urcu", .size = {1000000, 1000000, 1000},
+    {"scope", "Enter and leave", "scope", NULL, "wisp urcu", .size = {250000, 250000, 1000},
      .targets = {{"time", "urcu", 1}}},
 };
 BENCH_ROWS(scope_rows);

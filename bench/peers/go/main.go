@@ -72,6 +72,9 @@ func (j job) repeat(body func(index int) uint64) float64 {
 		return first
 	}
 	slices.Sort(passes)
+	if j.threads == 1 {
+		return passes[0]
+	}
 	return passes[len(passes)/2]
 }
 
