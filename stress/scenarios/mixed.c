@@ -106,10 +106,13 @@ static void report(stress_worker *w)
 {
     double seconds = elapsed_seconds();
     uint64_t count = atomic_load(&objects);
-    printf("%6.0f s: %" PRIu64 " weakly referenced objects (%.3f x 2^32, %.1fM a second), %" PRIu64
-           " collections, %.1f MiB resident\n",
-           seconds, count, (double)count / 0x1p32, (double)count / seconds / 1e6,
-           stress_stats(w->heap).collections, read_proc_mib("/proc/self/status", "VmRSS"));
+    wisp_stats stats = stress_stats(w->heap);
+    printf("%6.0f s: %" PRIu64 " weakly referenced objects (%.3f x 2^32, %.1fM a second), ",
+           seconds, count, (double)count / 0x1p32, (double)count / seconds / 1e6);
+    printf("%.1f MiB resident, %" PRIu64 " collections, %" PRIu64 " postponed, %" PRIu64
+           " finalizers pending\n",
+           read_proc_mib("/proc/self/status", "VmRSS"), stats.collections, stats.postponed,
+           stats.pending_finalizers);
 }
 
 static void watch_memory(stress_worker *w)
