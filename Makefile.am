@@ -81,9 +81,13 @@ dist-hook:
 	    -exec cp -n --parents -t '$(abspath $(distdir))' {} +
 
 include lib/Makefile.inc
+include lib/reflect/Makefile.inc
 include lib/containers/Makefile.inc
+include lib/events/Makefile.inc
 include examples/demo/Makefile.inc
 include tests/Makefile.inc
+include tests/reflect/Makefile.inc
+include tests/containers/Makefile.inc
 include stress/Makefile.inc
 include bench/Makefile.inc
 include tests/core/Makefile.inc

@@ -64,9 +64,9 @@ WISP__INLINE void *wisp__weak_get_as(wisp_thread *t, const wisp_type *type, wisp
     {                                                                                              \
         wisp_weak weak;                                                                            \
     };                                                                                             \
-    WISP__INLINE WISP_WEAK_PTR(T) wisp__weak_ptr_of_##T(wisp_thread *t, void *obj)                 \
+    WISP__INLINE WISP_WEAK_PTR(T) wisp__weak_ptr_of_##T(wisp_thread *wisp__t, void *wisp__obj)     \
     {                                                                                              \
-        WISP_WEAK_PTR(T) typed = {wisp_weak_of(t, obj)};                                           \
+        WISP_WEAK_PTR(T) typed = {wisp_weak_of(wisp__t, wisp__obj)};                               \
         return typed;                                                                              \
     }                                                                                              \
     WISP__INLINE wisp_weak wisp__weak_ptr_plain_##T(WISP_WEAK_PTR(T) typed)                        \

@@ -11,3 +11,11 @@ libwisp_la_SOURCES += \
     lib/containers/map_write.c
 wisp_tests += tests/ephemeron_map tests/map tests/map_model tests/map_threads tests/map_weak \
     tests/siphash
+
+wisp_headers += include/wisp/array.h include/wisp/buffer.h include/wisp/string.h
+libwisp_la_SOURCES += \
+    lib/containers/array.c \
+    lib/containers/array_storage.c \
+    lib/containers/buffer.c \
+    lib/containers/string.c \
+    lib/containers/target.c

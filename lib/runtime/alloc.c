@@ -206,7 +206,7 @@ static __attribute__((noinline)) void *initialize(wisp_thread *t, const struct w
     return NULL;
 }
 
-void *wisp_new(wisp_thread *t, const wisp_type *type, size_t flex_count)
+WISP__INLINE void *allocate(wisp_thread *t, const wisp_type *type, size_t flex_count, bool init)
 {
     if (WISP__UNLIKELY(!wisp__in_scope(t))) {
         wisp__refuse_in_hook("wisp_new");
@@ -227,6 +227,16 @@ void *wisp_new(wisp_thread *t, const wisp_type *type, size_t flex_count)
                                                               : new_slow(t, layout, placement);
     if (WISP__UNLIKELY(!obj))
         return NULL;
-    return WISP__UNLIKELY(layout->has_init) ? initialize(t, layout, obj, flex_count)
-                                            : wisp__materialize(obj);
+    return WISP__UNLIKELY(layout->has_init && init) ? initialize(t, layout, obj, flex_count)
+                                                    : wisp__materialize(obj);
+}
+
+void *wisp_new(wisp_thread *t, const wisp_type *type, size_t flex_count)
+{
+    return allocate(t, type, flex_count, true);
+}
+
+void *wisp__new_without_init(wisp_thread *t, const wisp_type *type, size_t flex_count)
+{
+    return allocate(t, type, flex_count, false);
 }

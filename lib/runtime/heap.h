@@ -31,6 +31,9 @@ void wisp__fork_unwatch(wisp_heap *heap);
  * Fails as wisp_collect. */
 int wisp__collect_and_inspect(wisp_thread *t, void (*inspect)(void *arg), void *arg);
 
+/* As wisp_new, but the object stays zeroed: for storage whose unused elements must hold nothing. */
+void *wisp__new_without_init(wisp_thread *t, const wisp_type *type, size_t flex_count);
+
 /* Whether wisp_heap_destroy has begun: a finalizer that re-arms itself should stop. */
 bool wisp__heap_is_closing(wisp_thread *t);
 

@@ -22,6 +22,7 @@ typedef struct Values { int n; int items[]; } Values;
 WISP_DECLARE(B);
 WISP_DECLARE_WEAK_PTR(A);
 WISP_DECLARE_WEAK_PTR(B);
+typedef struct C { B first, second, pair[2]; WISP_WEAK_PTR(B) typed; wisp_array *list; } C;
 $1
 PROGRAM
 }
@@ -53,6 +54,13 @@ field A 'WISP_WEAK(A, weak)' 'WISP_WEAK(A, a)'
 field Refs 'WISP_FLEX_REFS(Refs, items, B)' 'WISP_FLEX_REFS(Refs, items, Refs)'
 field Refs 'WISP_FLEX_REFS_ANY(Refs, items)' 'WISP_FLEX_VALUES(Refs, items)'
 field Values 'WISP_FLEX_VALUES(Values, items)' 'WISP_FLEX_REFS_ANY(Values, items)'
+field C 'WISP_STRUCT(C, second, B)' 'WISP_STRUCT(C, pair, B)'
+field C 'WISP_STRUCTS(C, pair, B)' 'WISP_STRUCTS(C, pair, C)'
+field C 'WISP_WEAK_TO(C, typed, B)' 'WISP_WEAK_TO(C, typed, C)'
+field C 'WISP_ARRAY(C, list, WISP_OF_WEAKS)' 'WISP_ARRAY(C, typed, WISP_OF_WEAKS)'
+field C 'WISP_ARRAY(C, list, WISP_OF_VALUES(int))' 'WISP_ARRAY(C, list, WISP_OF_VALUES(B *))'
+check "a base that is not first" only_the_first_compiles 'WISP_TYPE(C, WISP_BASE(C, first, B));' \
+    'WISP_TYPE(C, WISP_BASE(C, second, B));'
 
 statement 'WISP_STORE(t, a->b, b)' 'WISP_STORE(t, a->b, a)'
 statement 'WISP_STORE(t, a->b, NULL)' 'WISP_STORE(t, a->b, a->weak)'
@@ -64,4 +72,7 @@ statement '(void)WISP_CAS(t, a->b, &b, b)' '(void)WISP_CAS(t, a->b, &b, a)'
 statement '(void)WISP_WEAK_PTR_OF(t, B, b)' '(void)WISP_WEAK_PTR_OF(t, B, a)'
 statement '(void)WISP_WEAK_PTR_GET(t, B, WISP_WEAK_PTR_OF(t, B, b))' \
     '(void)WISP_WEAK_PTR_GET(t, B, WISP_WEAK_PTR_OF(t, A, a))'
+statement 'WISP_STORE(t, ((C *)a)->typed, WISP_WEAK_PTR_OF(t, B, b))' \
+    'WISP_STORE(t, ((C *)a)->typed, WISP_WEAK_PTR_OF(t, A, a))'
+statement '((C *)a)->typed.weak = a->weak' '((C *)a)->typed = a->weak'
 tap_done

@@ -1,0 +1,416 @@
+/* The growable array.
+ *
+ * Invariants:
+ * - Writers hold the lock. Storage is allocated before it is taken, so no holder ever parks, and
+ *   the marker never meets a half-written element.
+ * - `version` is odd while a writer changes elements that a reader may reach. A reader copies
+ *   without the lock, and takes it only if the version was odd or has moved.
+ * - Replaced storage is never written again; the collector frees it after its last reader.
+ * - After each single store, every word of every element is a whole value that the array was given,
+ *   and length <= capacity. That is what a forked child finds. */
+#include <errno.h>
+#include <string.h>
+
+#include <wisp/array.h>
+#include <wisp/atomic.h>
+#include <wisp/object.h>
+
+#include "base/object_lock.h"
+#include "base/report.h"
+#include "base/shared_bytes.h"
+#include "base/testing.h"
+#include "containers/array_storage.h"
+#include "containers/target.h"
+#include "reflect/element.h"
+#include "world/require.h"
+
+enum {
+    FIRST_CAPACITY = 4,
+    UNLOCKED_READ_BYTES = 64,
+    SHIFT_BYTES = 256
+};
+
+struct wisp_array {
+    wisp_array_storage *storage; /* NULL when there is none */
+    const struct wisp__array_class *class;
+    _Atomic uint64_t version;
+    wisp__object_lock lock;
+};
+
+WISP_EXPORT_TYPE(wisp_array, WISP_FIELDS(WISP_REF_ANY(wisp_array, storage)));
+
+static size_t length_of(const wisp_array_storage *storage)
+{
+    /* Acquire pairs with set_length: the elements below it are written. */
+    return storage ? atomic_load_explicit(&storage->length, memory_order_acquire) : 0;
+}
+
+static void set_length(wisp_array_storage *storage, size_t length)
+{
+    atomic_store_explicit(&storage->length, length, memory_order_release);
+}
+
+static size_t capacity_of(const wisp_array_storage *storage)
+{
+    return storage ? storage->capacity : 0;
+}
+
+static char *item_at(const wisp_array *array, size_t index)
+{
+    return wisp__array_item(array->class, array->storage, index);
+}
+
+/* Relaxed: the element stores that follow are releases, so a reader that sees one sees this. After
+ * fork the version may be odd already. */
+static void begin_change(wisp_array *array)
+{
+    uint64_t version = atomic_load_explicit(&array->version, memory_order_relaxed);
+    atomic_store_explicit(&array->version, version | 1, memory_order_relaxed);
+    wisp__step("array.change");
+}
+
+/* Release pairs with the first load in read_unlocked. */
+static void end_change(wisp_array *array)
+{
+    wisp__step("array.changed");
+    uint64_t version = atomic_load_explicit(&array->version, memory_order_relaxed);
+    atomic_store_explicit(&array->version, version + 1, memory_order_release);
+}
+
+static int check_array(wisp_thread *t, const char *call, const wisp_array *array)
+{
+    wisp__require_scope(t, call);
+    if (array && array->class)
+        return 0;
+    wisp__fail(EINVAL, "%s: the array is NULL, or not from wisp_array_new", call);
+    return EINVAL;
+}
+
+static int check_item(wisp_thread *t, const char *call, const wisp_array *array,
+                      const wisp_field *as, const void *item)
+{
+    if (check_array(t, call, array))
+        return EINVAL;
+    if (!as || !item) {
+        wisp__fail(EINVAL, "%s: the item or its description is NULL", call);
+        return EINVAL;
+    }
+    const wisp_field *element = &array->class->element;
+    if (as->kind != element->kind || as->size != element->size)
+        return wisp__fail(EINVAL, "%s: an element is %s of %zu bytes, not %s of %zu", call,
+                          wisp__kind_phrase(element->kind), element->size,
+                          wisp__kind_phrase(as->kind), as->size);
+    if (element->kind == WISP_KIND_STRUCT && as->target != element->target)
+        return wisp__fail(EINVAL, "%s: the elements are %s structs, and the item is not", call,
+                          element->target->name);
+    return 0;
+}
+
+static int check_incoming(wisp_thread *t, const char *call, const wisp_array *array,
+                          const wisp_field *as, const void *item)
+{
+    int error = check_item(t, call, array, as, item);
+    return error ? error : wisp__check_target(t, &array->class->element, item);
+}
+
+static int check_outgoing(wisp_thread *t, const char *call, const wisp_array *array,
+                          const wisp_field *as, const void *item)
+{
+    int error = check_item(t, call, array, as, item);
+    if (error)
+        return error;
+    const wisp_type *held = array->class->element.target;
+    if (as->target && as->target != held && !wisp_type_is_a(held, as->target))
+        return wisp__fail(EINVAL, "%s: the elements point to %s, not to %s", call,
+                          held ? held->name : "any type", as->target->name);
+    return 0;
+}
+
+static int unlock_out_of_range(wisp_array *array, size_t index)
+{
+    size_t length = length_of(array->storage);
+    wisp__object_lock_release(&array->lock);
+    if (!length)
+        return wisp__fail(ERANGE, "the array is empty");
+    return wisp__fail(ERANGE, "index %zu is past the array's %zu elements", index, length);
+}
+
+static void copy_items(const wisp_array *from, wisp_array_storage *to)
+{
+    size_t length = length_of(from->storage);
+    if (length)
+        memcpy(wisp__array_item(from->class, to, 0), item_at(from, 0),
+               length * from->class->element.size);
+    set_length(to, length);
+}
+
+/* Called without the lock. Another thread may change the capacity again before the caller looks. */
+static int grow(wisp_thread *t, wisp_array *array, size_t capacity)
+{
+    wisp_array_storage *larger = wisp__array_storage_new(t, array->class, capacity);
+    if (!larger)
+        return errno;
+    wisp__step("array.allocated");
+    wisp__object_lock_acquire(&array->lock);
+    if (capacity_of(array->storage) < capacity) {
+        copy_items(array, larger);
+        wisp__step("array.copied");
+        WISP_STORE(t, array->storage, larger);
+    }
+    wisp__object_lock_release(&array->lock);
+    return 0;
+}
+
+/* Moves `length` bytes at `from` up by `distance`, the top ones first. */
+static void shift_up(char *from, size_t length, size_t distance)
+{
+    while (length) {
+        char chunk[SHIFT_BYTES];
+        size_t part = length < sizeof chunk ? length : sizeof chunk;
+        length -= part;
+        memcpy(chunk, from + length, part);
+        wisp__shared_store(from + length + distance, chunk, part);
+    }
+}
+
+static void insert_locked(wisp_array *array, size_t index, const void *item)
+{
+    size_t size = array->class->element.size;
+    size_t length = length_of(array->storage);
+    if (index == length) {
+        wisp__shared_store(item_at(array, length), item, size);
+        wisp__step("array.pushed");
+        set_length(array->storage, length + 1);
+        return;
+    }
+    begin_change(array);
+    /* The last element moves first, so that a forked child misses none. */
+    wisp__shared_store(item_at(array, length), item_at(array, length - 1), size);
+    set_length(array->storage, length + 1);
+    shift_up(item_at(array, index), (length - 1 - index) * size, size);
+    wisp__step("array.shifted");
+    wisp__shared_store(item_at(array, index), item, size);
+    end_change(array);
+}
+
+/* A NULL `index` means the end. */
+static int insert(wisp_thread *t, wisp_array *array, const size_t *index, const void *item)
+{
+    for (;;) {
+        wisp__object_lock_acquire(&array->lock);
+        size_t length = length_of(array->storage);
+        if (index && *index > length)
+            return unlock_out_of_range(array, *index);
+        bool fits = length < capacity_of(array->storage);
+        if (fits)
+            insert_locked(array, index ? *index : length, item);
+        wisp__object_lock_release(&array->lock);
+        if (fits)
+            return 0;
+        int error = grow(t, array, length < FIRST_CAPACITY ? FIRST_CAPACITY : 2 * length);
+        if (error)
+            return error;
+    }
+}
+
+static int remove_and_unlock(wisp_array *array, size_t index, void *item_or_null)
+{
+    size_t size = array->class->element.size;
+    size_t length = length_of(array->storage);
+    if (index >= length)
+        return unlock_out_of_range(array, index);
+    if (item_or_null)
+        memcpy(item_or_null, item_at(array, index), size);
+    begin_change(array);
+    wisp__shared_store(item_at(array, index), item_at(array, index + 1),
+                       (length - 1 - index) * size);
+    wisp__step("array.shifted");
+    set_length(array->storage, length - 1);
+    wisp__shared_zero(item_at(array, length - 1), size);
+    end_change(array);
+    wisp__object_lock_release(&array->lock);
+    return 0;
+}
+
+static inline bool read_unlocked(wisp_array *array, size_t index, void *item, size_t size)
+{
+    char copy[UNLOCKED_READ_BYTES];
+    uint64_t version = atomic_load_explicit(&array->version, memory_order_acquire);
+    wisp_array_storage *storage = WISP_LOAD(array->storage);
+    if ((version & 1) || index >= length_of(storage))
+        return false;
+    wisp__step("array.read");
+    wisp__shared_load(copy, wisp__array_item(array->class, storage, index), size);
+    /* Relaxed: the acquire loads of the element keep this one after them. */
+    if (atomic_load_explicit(&array->version, memory_order_relaxed) != version)
+        return false;
+    memcpy(item, copy, size);
+    return true;
+}
+
+static int read_item(wisp_array *array, size_t index, void *item)
+{
+    size_t size = array->class->element.size;
+    /* A constant size turns the usual case into single loads. */
+    if (size == sizeof(void *)
+            ? read_unlocked(array, index, item, sizeof(void *))
+            : size <= UNLOCKED_READ_BYTES && read_unlocked(array, index, item, size))
+        return 0;
+    wisp__object_lock_acquire(&array->lock);
+    if (index >= length_of(array->storage))
+        return unlock_out_of_range(array, index);
+    memcpy(item, item_at(array, index), size);
+    wisp__object_lock_release(&array->lock);
+    return 0;
+}
+
+static wisp_array *new_array(wisp_thread *t, const struct wisp__array_class *class)
+{
+    wisp_array *array = class ? WISP_NEW(t, wisp_array) : NULL;
+    if (array)
+        array->class = class;
+    return array;
+}
+
+wisp_array *wisp_array_new(wisp_thread *t, const wisp_field *element)
+{
+    wisp__require_scope(t, __func__);
+    return new_array(t, wisp__array_class_of(element));
+}
+
+wisp_array *wisp_array_copy(wisp_thread *t, wisp_array *array)
+{
+    wisp_array *copy = check_array(t, __func__, array) ? NULL : new_array(t, array->class);
+    while (copy) {
+        wisp__object_lock_acquire(&array->lock);
+        size_t length = length_of(array->storage);
+        /* The original's capacity is a size that pushes cannot soon outrun. */
+        size_t capacity = copy->storage ? capacity_of(array->storage) : length;
+        bool fits = length <= capacity_of(copy->storage);
+        if (fits && length)
+            copy_items(array, copy->storage);
+        wisp__object_lock_release(&array->lock);
+        if (fits)
+            return copy;
+        if (grow(t, copy, capacity))
+            break;
+    }
+    return NULL;
+}
+
+const wisp_field *wisp_array_element(const wisp_array *array)
+{
+    return array && array->class ? &array->class->element : NULL;
+}
+
+size_t wisp_array_length(const wisp_array *array)
+{
+    return array ? length_of(WISP_LOAD(array->storage)) : 0;
+}
+
+int wisp_array_get(wisp_thread *t, wisp_array *array, size_t index, const wisp_field *as,
+                   void *item)
+{
+    int error = check_outgoing(t, __func__, array, as, item);
+    return error ? error : read_item(array, index, item);
+}
+
+int wisp_array_set(wisp_thread *t, wisp_array *array, size_t index, const wisp_field *as,
+                   const void *item)
+{
+    int error = check_incoming(t, __func__, array, as, item);
+    if (error)
+        return error;
+    wisp__object_lock_acquire(&array->lock);
+    if (index >= length_of(array->storage))
+        return unlock_out_of_range(array, index);
+    begin_change(array);
+    wisp__shared_store(item_at(array, index), item, as->size);
+    end_change(array);
+    wisp__object_lock_release(&array->lock);
+    return 0;
+}
+
+int wisp_array_push(wisp_thread *t, wisp_array *array, const wisp_field *as, const void *item)
+{
+    int error = check_incoming(t, __func__, array, as, item);
+    return error ? error : insert(t, array, NULL, item);
+}
+
+int wisp_array_insert(wisp_thread *t, wisp_array *array, size_t index, const wisp_field *as,
+                      const void *item)
+{
+    int error = check_incoming(t, __func__, array, as, item);
+    return error ? error : insert(t, array, &index, item);
+}
+
+int wisp_array_pop(wisp_thread *t, wisp_array *array, const wisp_field *as, void *item)
+{
+    int error =
+        item ? check_outgoing(t, __func__, array, as, item) : check_array(t, __func__, array);
+    if (error)
+        return error;
+    wisp__object_lock_acquire(&array->lock);
+    return remove_and_unlock(array, length_of(array->storage) - 1, item);
+}
+
+int wisp_array_remove(wisp_thread *t, wisp_array *array, size_t index, const wisp_field *as,
+                      void *item)
+{
+    int error =
+        item ? check_outgoing(t, __func__, array, as, item) : check_array(t, __func__, array);
+    if (error)
+        return error;
+    wisp__object_lock_acquire(&array->lock);
+    return remove_and_unlock(array, index, item);
+}
+
+int wisp_array_remove_equal(wisp_thread *t, wisp_array *array, const wisp_field *as,
+                            const void *item)
+{
+    int error = check_item(t, __func__, array, as, item);
+    if (error)
+        return error;
+    wisp__object_lock_acquire(&array->lock);
+    size_t length = length_of(array->storage);
+    for (size_t index = 0; index < length; index++)
+        if (memcmp(item_at(array, index), item, as->size) == 0)
+            return remove_and_unlock(array, index, NULL);
+    wisp__object_lock_release(&array->lock);
+    return wisp__fail(ENOENT, "the array has no such element");
+}
+
+int wisp_array_reserve(wisp_thread *t, wisp_array *array, size_t capacity)
+{
+    int error = check_array(t, __func__, array);
+    if (error || capacity <= capacity_of(WISP_LOAD(array->storage)))
+        return error;
+    return grow(t, array, capacity);
+}
+
+void wisp_array_clear(wisp_thread *t, wisp_array *array)
+{
+    wisp__require_scope(t, __func__);
+    if (!array)
+        return;
+    wisp__object_lock_acquire(&array->lock);
+    WISP_STORE(t, array->storage, NULL);
+    wisp__object_lock_release(&array->lock);
+}
+
+static const wisp_field any_ref = {.kind = WISP_KIND_REF, .size = sizeof(void *), .count = 1};
+
+int wisp_array_push_ref(wisp_thread *t, wisp_array *array, void *obj)
+{
+    int error = check_incoming(t, __func__, array, &any_ref, (void *)&obj);
+    return error ? error : insert(t, array, NULL, (void *)&obj);
+}
+
+void *wisp_array_get_ref(wisp_thread *t, wisp_array *array, size_t index)
+{
+    void *obj = NULL;
+    if (!check_item(t, __func__, array, &any_ref, (void *)&obj) &&
+        !read_item(array, index, (void *)&obj) && !obj)
+        errno = 0;
+    return obj;
+}

@@ -1,0 +1,365 @@
+/* The byte buffer.
+ *
+ * Invariants:
+ * - All state is under the lock. Blocks are allocated and counted before it is taken, and freed
+ *   after it is released.
+ * - The block that the latest peek showed is `viewed`. Its bytes do not move, and it is not freed,
+ *   until the view ends. It may be older than `block`.
+ * - While `reserved`, the room after `end` stays where it is.
+ * - For a forked child, the waiting bytes are right after each single store: a new block is filled
+ *   before it is published, and `start > end` means that they have just moved to the front. */
+#include <errno.h>
+#include <string.h>
+
+#include <wisp/buffer.h>
+#include <wisp/heap.h>
+#include <wisp/object.h>
+
+#include "base/object_lock.h"
+#include "base/offheap.h"
+#include "base/report.h"
+#include "base/testing.h"
+
+enum {
+    SMALLEST_BLOCK = 256,
+    LARGEST_IDLE_BLOCK = 256 * 1024
+};
+
+/* Keeps the order of a lock holder's stores, for a forked child. */
+#define STORE_IN_ORDER(place, value) __atomic_store_n(&(place), (value), __ATOMIC_RELEASE)
+
+struct block {
+    size_t capacity;
+    size_t start;
+    size_t end;
+    char bytes[];
+};
+
+struct wisp_buffer {
+    struct block *block;
+    struct block *viewed;
+    wisp__object_lock lock;
+    bool reserved;
+    bool closed;
+};
+
+/* Blocks to free once the lock is released. */
+struct garbage {
+    struct block *ended_view;
+    struct block *replaced;
+};
+
+static size_t length_of(const struct block *block)
+{
+    return block ? block->end - block->start : 0;
+}
+
+static size_t room_of(const struct block *block)
+{
+    return block ? block->capacity - block->end : 0;
+}
+
+/* A power of two in all, which the allocator does not round up. */
+static struct block *new_block(wisp_thread *t, size_t waiting, size_t extra)
+{
+    struct block *block = NULL;
+    size_t size = SMALLEST_BLOCK;
+    if (extra <= SIZE_MAX / 8) {
+        /* Room in proportion to what is copied makes appending amortized constant time. */
+        size_t needed = sizeof *block + waiting + (extra > waiting / 2 ? extra : waiting / 2);
+        while (size < needed)
+            size *= 2;
+        block = wisp__malloc(size);
+    }
+    if (!block) {
+        wisp__fail(ENOMEM, "no memory for %zu more bytes in a buffer of %zu", extra, waiting);
+        return NULL;
+    }
+    *block = (struct block){.capacity = size - sizeof *block};
+    wisp_external_add(t, size);
+    return block;
+}
+
+static void free_block(wisp_thread *t, struct block *block)
+{
+    if (block) {
+        wisp_external_remove(t, sizeof *block + block->capacity);
+        wisp__free(block);
+    }
+}
+
+static void lock(wisp_buffer *buffer)
+{
+    wisp__object_lock_acquire(&buffer->lock);
+    if (buffer->block && buffer->block->start > buffer->block->end)
+        buffer->block->start = 0;
+}
+
+static void unlock(wisp_thread *t, wisp_buffer *buffer, const struct garbage *garbage)
+{
+    wisp__object_lock_release(&buffer->lock);
+    free_block(t, garbage->ended_view);
+    free_block(t, garbage->replaced);
+}
+
+static void end_view(wisp_buffer *buffer, struct garbage *garbage)
+{
+    if (buffer->viewed != buffer->block)
+        garbage->ended_view = buffer->viewed;
+    buffer->viewed = NULL;
+}
+
+static void replace_block(wisp_buffer *buffer, struct block *block, struct garbage *garbage)
+{
+    if (buffer->block != buffer->viewed)
+        garbage->replaced = buffer->block;
+    STORE_IN_ORDER(buffer->block, block);
+}
+
+/* Moves the waiting bytes to the front if that copies no more than was consumed. */
+static void compact(wisp_buffer *buffer)
+{
+    struct block *block = buffer->block;
+    size_t length = length_of(block);
+    if (!block || block == buffer->viewed || buffer->reserved || block->start <= length)
+        return;
+    memcpy(block->bytes, block->bytes + block->start, length);
+    STORE_IN_ORDER(block->end, length);
+    wisp__step("buffer.compacted");
+    STORE_IN_ORDER(block->start, 0);
+}
+
+static void drop_front(wisp_buffer *buffer, size_t length, struct garbage *garbage)
+{
+    struct block *block = buffer->block;
+    if (!block)
+        return;
+    STORE_IN_ORDER(block->start, block->start + length);
+    if (length_of(block) || buffer->reserved)
+        return;
+    if (block->capacity > LARGEST_IDLE_BLOCK || buffer->closed)
+        replace_block(buffer, NULL, garbage);
+    else
+        compact(buffer);
+}
+
+static void drop_all(wisp_buffer *buffer, struct garbage *garbage)
+{
+    if (buffer->reserved)
+        drop_front(buffer, length_of(buffer->block), garbage);
+    else
+        replace_block(buffer, NULL, garbage);
+}
+
+static int refuse_write(const wisp_buffer *buffer, bool appending)
+{
+    if (buffer->closed)
+        return wisp__fail(EPIPE, "the buffer has been killed or finalized");
+    if (appending && buffer->reserved)
+        return wisp__fail(EBUSY, "wisp_buffer_append: a reserve awaits its commit");
+    return 0;
+}
+
+/* On success the lock is held, and the block has room for `length` bytes. */
+static int lock_with_room(wisp_thread *t, wisp_buffer *buffer, size_t length, bool appending,
+                          struct garbage *garbage)
+{
+    struct block *spare = NULL;
+    for (;;) {
+        lock(buffer);
+        int error = refuse_write(buffer, appending);
+        size_t waiting = length_of(buffer->block);
+        if (!error && room_of(buffer->block) < length)
+            compact(buffer);
+        if (!error && buffer->block && room_of(buffer->block) >= length) {
+            garbage->replaced = spare;
+            return 0;
+        }
+        if (!error && spare && waiting + length <= spare->capacity) {
+            if (waiting)
+                memcpy(spare->bytes, buffer->block->bytes + buffer->block->start, waiting);
+            spare->end = waiting;
+            wisp__step("buffer.copied");
+            replace_block(buffer, spare, garbage);
+            return 0;
+        }
+        unlock(t, buffer, &(struct garbage){.replaced = spare});
+        if (error)
+            return error;
+        spare = new_block(t, waiting, length);
+        if (!spare)
+            return ENOMEM;
+        wisp__step("buffer.allocated");
+    }
+}
+
+static void buffer_dispose(wisp_thread *t, void *self)
+{
+    wisp_buffer *buffer = self;
+    struct garbage garbage = {0};
+    lock(buffer);
+    buffer->closed = true;
+    drop_all(buffer, &garbage);
+    unlock(t, buffer, &garbage);
+}
+
+/* Frees what an unfinished peek or reserve kept from dispose. */
+static void buffer_finalize(wisp_thread *t, void *self)
+{
+    wisp_buffer *buffer = self;
+    struct garbage garbage = {0};
+    lock(buffer);
+    buffer->closed = true;
+    buffer->reserved = false;
+    end_view(buffer, &garbage);
+    drop_all(buffer, &garbage);
+    unlock(t, buffer, &garbage);
+}
+
+WISP_EXPORT_TYPE(wisp_buffer, .dispose = buffer_dispose, .finalize = buffer_finalize);
+
+wisp_buffer *wisp_buffer_new(wisp_thread *t)
+{
+    return WISP_NEW(t, wisp_buffer);
+}
+
+size_t wisp_buffer_length(wisp_buffer *buffer)
+{
+    wisp__refuse_in_hook(__func__);
+    if (!buffer)
+        return 0;
+    lock(buffer);
+    size_t length = length_of(buffer->block);
+    wisp__object_lock_release(&buffer->lock);
+    return length;
+}
+
+int wisp_buffer_append(wisp_thread *t, wisp_buffer *buffer, const void *bytes, size_t length)
+{
+    wisp__refuse_in_hook(__func__);
+    if (!buffer || (!bytes && length))
+        return wisp__fail(EINVAL, "wisp_buffer_append: the buffer or the bytes are NULL");
+    struct garbage garbage = {0};
+    int error = lock_with_room(t, buffer, length, true, &garbage);
+    if (error)
+        return error;
+    struct block *block = buffer->block;
+    if (length)
+        memcpy(block->bytes + block->end, bytes, length);
+    wisp__step("buffer.appended");
+    STORE_IN_ORDER(block->end, block->end + length);
+    unlock(t, buffer, &garbage);
+    return 0;
+}
+
+void *wisp_buffer_reserve(wisp_thread *t, wisp_buffer *buffer, size_t length, size_t *room)
+{
+    wisp__refuse_in_hook(__func__);
+    struct garbage garbage = {0};
+    if (!buffer) {
+        wisp__fail(EINVAL, "wisp_buffer_reserve: the buffer is NULL");
+        return NULL;
+    }
+    int error = lock_with_room(t, buffer, length, false, &garbage);
+    if (error) {
+        errno = error;
+        return NULL;
+    }
+    buffer->reserved = true;
+    char *space = buffer->block->bytes + buffer->block->end;
+    if (room)
+        *room = room_of(buffer->block);
+    unlock(t, buffer, &garbage);
+    return space;
+}
+
+int wisp_buffer_commit(wisp_thread *t, wisp_buffer *buffer, size_t length)
+{
+    wisp__refuse_in_hook(__func__);
+    if (!buffer)
+        return wisp__fail(EINVAL, "wisp_buffer_commit: the buffer is NULL");
+    struct garbage garbage = {0};
+    lock(buffer);
+    size_t room = buffer->reserved ? room_of(buffer->block) : 0;
+    int error = refuse_write(buffer, false);
+    if (error) {
+        buffer->reserved = false;
+        drop_all(buffer, &garbage);
+    } else if (length > room) {
+        error = wisp__fail(ERANGE, "wisp_buffer_commit: %zu bytes, of %zu reserved", length, room);
+    } else if (buffer->reserved) {
+        STORE_IN_ORDER(buffer->block->end, buffer->block->end + length);
+        buffer->reserved = false;
+    }
+    unlock(t, buffer, &garbage);
+    return error;
+}
+
+const void *wisp_buffer_peek(wisp_thread *t, wisp_buffer *buffer, size_t *length)
+{
+    wisp__refuse_in_hook(__func__);
+    const char *bytes = "";
+    size_t waiting = 0;
+    if (buffer) {
+        struct garbage garbage = {0};
+        lock(buffer);
+        end_view(buffer, &garbage);
+        waiting = length_of(buffer->block);
+        if (waiting) {
+            buffer->viewed = buffer->block;
+            bytes = buffer->block->bytes + buffer->block->start;
+        }
+        unlock(t, buffer, &garbage);
+    }
+    if (length)
+        *length = waiting;
+    return bytes;
+}
+
+int wisp_buffer_consume(wisp_thread *t, wisp_buffer *buffer, size_t length)
+{
+    wisp__refuse_in_hook(__func__);
+    if (!buffer)
+        return wisp__fail(EINVAL, "wisp_buffer_consume: the buffer is NULL");
+    struct garbage garbage = {0};
+    lock(buffer);
+    size_t waiting = length_of(buffer->block);
+    if (length <= waiting) {
+        end_view(buffer, &garbage);
+        drop_front(buffer, length, &garbage);
+    }
+    unlock(t, buffer, &garbage);
+    if (length > waiting)
+        return wisp__fail(ERANGE, "wisp_buffer_consume: %zu bytes, of %zu waiting", length,
+                          waiting);
+    return 0;
+}
+
+size_t wisp_buffer_read(wisp_thread *t, wisp_buffer *buffer, void *bytes, size_t capacity)
+{
+    wisp__refuse_in_hook(__func__);
+    if (!buffer || !bytes)
+        return 0;
+    struct garbage garbage = {0};
+    lock(buffer);
+    size_t length = length_of(buffer->block);
+    if (length > capacity)
+        length = capacity;
+    if (length)
+        memcpy(bytes, buffer->block->bytes + buffer->block->start, length);
+    end_view(buffer, &garbage);
+    drop_front(buffer, length, &garbage);
+    unlock(t, buffer, &garbage);
+    return length;
+}
+
+void wisp_buffer_clear(wisp_thread *t, wisp_buffer *buffer)
+{
+    wisp__refuse_in_hook(__func__);
+    if (!buffer)
+        return;
+    struct garbage garbage = {0};
+    lock(buffer);
+    drop_all(buffer, &garbage);
+    unlock(t, buffer, &garbage);
+}

@@ -1,0 +1,6 @@
+wisp_tests += \
+    tests/containers/array \
+    tests/containers/buffer \
+    tests/containers/event \
+    tests/containers/shared \
+    tests/containers/string

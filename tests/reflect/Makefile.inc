@@ -1,0 +1,6 @@
+wisp_tests += \
+    tests/reflect/inheritance \
+    tests/reflect/introspection \
+    tests/reflect/runtimes \
+    tests/reflect/tracing \
+    tests/reflect/value
