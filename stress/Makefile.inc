@@ -12,6 +12,8 @@ stress_scenarios = \
     stress/scenarios/limit.c \
     stress/scenarios/types.c \
     stress/scenarios/heaps.c \
+    stress/scenarios/array.c \
+    stress/scenarios/events.c \
     stress/scenarios/map.c \
     stress/scenarios/mixed.c
 
