@@ -28,10 +28,24 @@ tarball_has_every_tracked_file() {
     git -C "$top_srcdir" ls-files | grep -v '^\.git' | (cd "$scratch/tarball" && xargs ls >/dev/null)
 }
 
-# install_library SOURCE OPTION...: unoptimized, and without the programs, to save time.
+# A pkg-config that does not find the module named in $HIDDEN.
+cat >"$scratch/pkg-config" <<'SCRIPT'
+#!/bin/sh
+case " $* " in *" ${HIDDEN:-nothing} "*) exit 1 ;; esac
+exec pkg-config "$@"
+SCRIPT
+chmod +x "$scratch/pkg-config"
+
+# run_configure SOURCE OPTION...: in a new folder. It saves time with one cache, sh and no optimizing.
+run_configure() {
+    cd "$(mktemp -dp "$scratch")" &&
+        env -u PKG_CONFIG_PATH CONFIG_SHELL=/bin/sh "../$1/configure" --cache-file=../cache \
+            --disable-dependency-tracking CFLAGS=-O0 PKG_CONFIG="$scratch/pkg-config" "${@:2}"
+}
+
+# install_library SOURCE OPTION...
 install_library() {
-    cd "$scratch/$1" && ./configure --prefix="$prefix" --disable-dependency-tracking CFLAGS=-O0 "${@:2}" &&
-        make "$jobs" install-libLTLIBRARIES install-data
+    run_configure "$@" --prefix="$prefix" && make "$jobs" install-libLTLIBRARIES install-data
 }
 
 build_with_make() {
@@ -88,19 +102,14 @@ installs_the_programs_and_every_header() {
 
 # names_the_package MODULE PACKAGE
 names_the_package() {
-    printf '#!/bin/sh\ncase " $* " in *" %s "*) exit 1 ;; esac\nexec pkg-config "$@"\n' "$1" >"$scratch/hiding"
-    chmod +x "$scratch/hiding"
-    mkdir "$scratch/without-$1" && cd "$scratch/without-$1" &&
-        ! "$scratch/tarball/configure" --cache-file=../cache PKG_CONFIG="$scratch/hiding" 2>error &&
-        grep "install the package $2" error
+    ! HIDDEN=$1 run_configure tarball 2>"$scratch/error" && grep "install the package $2" "$scratch/error"
 }
 
 check "make install stages the programs and every header" installs_the_programs_and_every_header
 check "make dist makes a tarball" unpack_tarball
+check_install tarball --with-jemalloc="$WITH_JEMALLOC"
 check "configure names libck-dev if it is missing" names_the_package ck libck-dev
 check "configure names libjemalloc-dev if it is missing" names_the_package jemalloc libjemalloc-dev
-
-check_install tarball --with-jemalloc="$WITH_JEMALLOC"
 if [ "$WITH_JEMALLOC" = yes ]; then
     check "a module loads if jemalloc is preloaded" loads_module LD_PRELOAD=libjemalloc.so.2
     check "a module loads if there is static TLS to spare" \
