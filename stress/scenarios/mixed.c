@@ -13,7 +13,7 @@ enum {
 enum {
     REPORT_SECONDS = 10,
     FLAT_AFTER_SECONDS = 30,
-    FLAT_SLACK_MIB = 16
+    FLAT_SLACK_MIB = 8
 };
 #define FLAT_FACTOR 1.25
 
@@ -30,7 +30,13 @@ typedef struct Guarded {
 
 static _Atomic uint64_t objects, guarded, finalized;
 static uint64_t started_ns, reports;
-static double first_third_mib, later_mib; /* the most that was resident */
+
+/* Means, not peaks: the heap rightly grows for a moment whenever a collection is postponed. */
+static struct {
+    double total_mib;
+    double samples;
+} thirds[3];
+static double peak_mib;
 
 static void dispose(wisp_thread *t, void *self)
 {
@@ -118,8 +124,10 @@ static void report(stress_worker *w)
 static void watch_memory(stress_worker *w)
 {
     double seconds = elapsed_seconds(), resident = read_proc_mib("/proc/self/status", "VmRSS");
-    double *peak = seconds < w->seconds / 3 ? &first_third_mib : &later_mib;
-    *peak = resident > *peak ? resident : *peak;
+    size_t third = seconds < w->seconds ? (size_t)(3 * (seconds / w->seconds)) : 2;
+    thirds[third].total_mib += resident;
+    thirds[third].samples++;
+    peak_mib = resident > peak_mib ? resident : peak_mib;
     if (seconds >= (double)(reports + 1) * REPORT_SECONDS && seconds < w->seconds) {
         reports++;
         report(w);
@@ -137,9 +145,11 @@ static void finish(stress_worker *w)
     report(w);
     if (w->seconds < FLAT_AFTER_SECONDS)
         return;
-    printf("most resident: %.1f MiB in the first third, %.1f MiB after it\n", first_third_mib,
-           later_mib);
-    STRESS_CHECK(later_mib <= first_third_mib * FLAT_FACTOR + FLAT_SLACK_MIB, "memory is not flat");
+    double first = thirds[0].total_mib / thirds[0].samples;
+    double last = thirds[2].total_mib / thirds[2].samples;
+    printf("resident: a mean of %.1f MiB in the first third and %.1f in the last, at most %.1f\n",
+           first, last, peak_mib);
+    STRESS_CHECK(last <= first * FLAT_FACTOR + FLAT_SLACK_MIB, "memory is not flat");
 }
 
 static void audit(void)
