@@ -20,11 +20,16 @@
 #include <wisp/event.h>
 #include <wisp/field.h>
 #include <wisp/heap.h>
+#include <wisp/loader.h>
 #include <wisp/lock.h>
 #include <wisp/map.h>
 #include <wisp/object.h>
+#include <wisp/path.h>
 #include <wisp/reflect.h>
+#include <wisp/request.h>
 #include <wisp/root.h>
+#include <wisp/soft.h>
+#include <wisp/soft_class.h>
 #include <wisp/stats.h>
 #include <wisp/string.h>
 #include <wisp/thread.h>
