@@ -85,6 +85,24 @@ static void an_idle_map_lets_the_heap_rest(void)
     close_heap(idle);
 }
 
+static void a_full_heap_with_a_weak_map_rests_too(void)
+{
+    wisp_config config = WISP_CONFIG_INIT;
+    config.max_bytes = MIB;
+    config.alloc_wait_ms = 1;
+    wisp_thread *full = open_heap(&config);
+    fixture f = open_fixture(full, &layouts[3], 2);
+    put_ids(full, &f, 0, 1);
+    for (Shelf *link; (link = WISP_NEW_FLEX(full, Shelf, 100)); f.shelf->items[1] = (void *)link)
+        link->items[0] = f.shelf->items[1];
+    wisp_leave(full);
+    CHECK_EQ(wisp_collect(full), 0);
+    uint64_t before = stats_of(full).collections;
+    sleep_us(200000);
+    CHECK(stats_of(full).collections <= before + 3);
+    close_heap(full);
+}
+
 int main(void)
 {
     t = open_heap(NULL);
@@ -93,5 +111,6 @@ int main(void)
     TAP_RUN(a_dropped_map_leaves_nothing_running);
     close_heap(t);
     TAP_RUN(an_idle_map_lets_the_heap_rest);
+    TAP_RUN(a_full_heap_with_a_weak_map_rests_too);
     return tap_done();
 }

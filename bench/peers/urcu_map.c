@@ -7,6 +7,10 @@
 
 #include <urcu/rculfhash.h>
 
+#ifndef BENCH_URCU_VERSION
+#define BENCH_URCU_VERSION ""
+#endif
+
 typedef struct Node {
     struct cds_lfht_node link;
     uint64_t number;

@@ -235,7 +235,8 @@ WISP__INLINE wisp_key wisp__map_key(const wisp_map *map, uint64_t word, uint64_t
 
 WISP__INLINE bool wisp__map_same_bytes(wisp_key a, wisp_key b)
 {
-    return a.length == b.length && (a.bytes == b.bytes || memcmp(a.bytes, b.bytes, a.length) == 0);
+    return a.length == b.length && b.bytes &&
+           (a.bytes == b.bytes || memcmp(a.bytes, b.bytes, a.length) == 0);
 }
 
 /* The value of `key` in its segment, or NULL. */

@@ -108,9 +108,6 @@ static int apply(wisp_thread *t, wisp_map *map, struct change *change)
 static int check_store(wisp_thread *t, const char *call, const wisp_map *map, wisp_key key,
                        const void *value)
 {
-    wisp__refuse_in_hook(call);
-    if (!map)
-        return wisp__fail(EINVAL, "%s: the map is NULL", call);
     if (!wisp__map_accepts(map, key)) {
         if (map->keying == WISP__KEYS_INT)
             return wisp__fail(EINVAL, "%s: the map has integer keys", call);
@@ -137,6 +134,9 @@ static int check_store(wisp_thread *t, const char *call, const wisp_map *map, wi
 
 static int store(wisp_thread *t, const char *call, wisp_map *map, struct change *change)
 {
+    wisp__refuse_in_hook(call);
+    if (!map)
+        return wisp__fail(EINVAL, "%s: the map is NULL", call);
     int error = check_store(t, call, map, change->key, change->value);
     return error ? error : apply(t, map, change);
 }
