@@ -56,6 +56,7 @@ libwisp_la_SOURCES += \
     lib/collect/marker.c \
     lib/collect/pacer.c \
     lib/collect/pressure.c \
+    lib/collect/scan_ops.c \
     lib/collect/sweep.c \
     lib/collect/sweep_page.c \
     lib/collect/team.c \

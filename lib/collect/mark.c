@@ -54,7 +54,8 @@ static void rescan(struct wisp__team *team)
         for (size_t slot = 0; slot < page->slot_count; slot++) {
             size_t granule = wisp__slot_granule(space, page, slot);
             if (wisp__mark(space, granule) & space->colour) {
-                wisp__marker_rescan(team->lead, granule);
+                /* What was dropped may have been the wake-up of its ephemerons. */
+                wisp__marker_push(team->lead, wisp__task(granule, WISP__TASK_WAKE_EPHEMERONS));
                 wisp__marker_drain(team->lead);
             }
         }
@@ -96,11 +97,13 @@ void wisp__mark_heap(struct wisp__collector *collector)
     space->colour ^= WISP__MARK_COLOURS;
     wisp__team_begin(team);
 
-    team->lead->paint = team->paint = space->colour;
+    team->paint = space->colour;
+    wisp__marker_begin(team->lead, team->paint);
     mark_roots(collector->world, team->lead);
     mark_to_fixpoint(team);
 
-    team->lead->paint = team->paint = space->colour | WISP__MARK_DOOMED;
+    team->paint = space->colour | WISP__MARK_DOOMED;
+    wisp__marker_begin(team->lead, team->paint);
     doom_finalizable(space, team->lead);
     mark_to_fixpoint(team);
 

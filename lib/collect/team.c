@@ -17,7 +17,7 @@ enum {
 struct wisp__batch {
     struct wisp__batch *next;
     size_t count;
-    uint64_t items[WISP__BATCH_ITEMS];
+    uintptr_t items[WISP__BATCH_ITEMS];
 };
 
 struct wisp__helper {
@@ -32,7 +32,7 @@ static void update_hunger(struct wisp__team *team)
         atomic_store_explicit(&team->hungry, hungry, memory_order_relaxed);
 }
 
-bool wisp__team_give(struct wisp__team *team, const uint64_t *items, size_t count)
+bool wisp__team_give(struct wisp__team *team, const uintptr_t *items, size_t count)
 {
     pthread_mutex_lock(&team->lock);
     struct wisp__batch *batch = team->spare ? team->spare : wisp__malloc(sizeof *batch);
@@ -68,7 +68,9 @@ static void work_on_batch(struct wisp__team *team, struct wisp__marker *marker)
     struct wisp__batch *batch = team->shared;
     team->shared = batch->next;
     team->shared_count--;
-    wisp__marker_refill(marker, team->paint, batch->items, batch->count);
+    wisp__marker_begin(marker, team->paint);
+    memcpy(marker->stack, batch->items, batch->count * sizeof *batch->items);
+    marker->top = marker->stack + batch->count;
     batch->next = team->spare;
     team->spare = batch;
     team->idle--;

@@ -47,6 +47,6 @@ void wisp__team_end(struct wisp__team *team);
 void wisp__team_drain(struct wisp__team *team);
 
 /* Shares at most WISP__BATCH_ITEMS items. False without memory. */
-bool wisp__team_give(struct wisp__team *team, const uint64_t *items, size_t count);
+bool wisp__team_give(struct wisp__team *team, const uintptr_t *items, size_t count);
 
 #endif
