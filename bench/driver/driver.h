@@ -37,6 +37,7 @@ typedef struct Entrant {
     const char *option;
     char version[2 * NAME_SIZE];
     Status status;
+    uint64_t spent_ns;
     Metric metrics[MAX_METRICS];
     size_t metric_count;
 } Entrant;

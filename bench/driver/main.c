@@ -8,6 +8,7 @@
 enum {
     DEFAULT_ROUNDS = 5,
     FEW_ROUNDS = 3,
+    PEER_SECONDS = 5,
     EXIT_USAGE = 2
 };
 
@@ -19,7 +20,8 @@ static const char usage[] =
     "A ROW is a name from --list, its start up to a slash (collect), or a glob ('*/tree/*').\n"
     "\n"
     "  --peer A,B   run only these peers beside wisp; --peer wisp runs wisp alone\n"
-    "  --rounds N   rounds of each row, 1 to 99 (default: 5, or 3 for slow rows and --quick)\n"
+    "  --rounds N   rounds of each row, 1 to 99 (default: 5, or 3 for slow rows and --quick;\n"
+    "               a peer that has taken 5 s in a row sits out its later rounds)\n"
     "  --quick      smaller sizes: seconds for a row\n"
     "  --tiny       the smallest sizes: checks that the rows run, and measures nothing useful\n"
     "  --json       print JSON instead of a table\n"
@@ -162,6 +164,13 @@ static void choose_entrants(const Options *options, Result *result)
     }
 }
 
+/* Keeps the slowest peers from doubling the length of a default run. */
+static bool sits_out(const Options *options, const Entrant *entrant)
+{
+    return !options->rounds && strcmp(entrant->peer, "wisp") != 0 &&
+           entrant->spent_ns >= PEER_SECONDS * NS_PER_S;
+}
+
 /* Gives false if an entrant failed. */
 static bool run_row(const Options *options, const bench_row *row)
 {
@@ -181,8 +190,11 @@ static bool run_row(const Options *options, const bench_row *row)
         /* Each round starts with another entrant, so that none always runs first. */
         for (size_t i = 0; i < result->entrant_count; i++) {
             Entrant *entrant = &result->entrants[(i + round) % result->entrant_count];
-            if (entrant->status == MEASURED)
-                run_entrant(result, entrant);
+            if (entrant->status != MEASURED || sits_out(options, entrant))
+                continue;
+            uint64_t start = now_ns();
+            run_entrant(result, entrant);
+            entrant->spent_ns += now_ns() - start;
             passed &= entrant->status != FAILED;
         }
     }

@@ -22,15 +22,19 @@ static void begin(const Machine *machine, unsigned scale)
     if (scale != BENCH_FULL)
         printf("These are the %s sizes; the targets are set for the full ones.\n",
                scale_names[scale]);
-    printf("\n  %-12s %-18s %10s %-4s %6s %8s  %s\n", "metric", "peer", "median", "", "spread",
+    printf("\n  %-12s %-18s %10s %8s %6s %8s  %s\n", "metric", "peer", "median", "rounds", "spread",
            "ratio", "target");
 }
 
 static void print_metric(const Entrant *entrant, const Metric *metric)
 {
     double spread = metric->median > 0 ? (metric->most - metric->least) / metric->median : 0;
-    printf("  %-12s %-18s %10.*f %-4s %5.0f%%", metric->name, entrant->label,
-           decimals(metric->median), metric->median, metric->unit, 100 * spread);
+    printf("  %-12s %-18s %10.*f %-5s %2zu", metric->name, entrant->label, decimals(metric->median),
+           metric->median, metric->unit, metric->count);
+    if (metric->count > 1)
+        printf(" %5.0f%%", 100 * spread);
+    else
+        printf(" %6s", "-");
     if (metric->subject)
         printf(" %8.*f", decimals(metric->ratio), metric->ratio);
     else if (metric->target)
@@ -46,8 +50,8 @@ static void print_metric(const Entrant *entrant, const Metric *metric)
 
 static void row(const Result *result)
 {
-    printf("\n%s: %s (size %" PRIu64 ", rounds %u)\n", result->row->name, result->row->title,
-           result->row->size[result->scale], result->rounds);
+    printf("\n%s: %s (size %" PRIu64 ")\n", result->row->name, result->row->title,
+           result->row->size[result->scale]);
     const Entrant *end = result->entrants + result->entrant_count;
     for (size_t i = 0; i < MAX_METRICS; i++)
         for (const Entrant *entrant = result->entrants; entrant < end; entrant++)

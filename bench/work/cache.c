@@ -120,7 +120,7 @@ static Server start_server(const bench_job *job)
 static void run_cache(const bench_job *job)
 {
     Server server = start_server(job);
-    uint64_t requests = 2 * job->size, sum = 0, start = now_ns();
+    uint64_t requests = job->size, sum = 0, start = now_ns();
     for (uint64_t i = 0; i < requests; i++)
         sum += serve(&server);
     bench_metric("time", "us", (double)(now_ns() - start) / (double)(requests * NS_PER_US));
@@ -135,7 +135,7 @@ BENCH_WORK("cache", MM_PEER, run_cache);
 static void run_latency(const bench_job *job)
 {
     Server server = start_server(job);
-    size_t requests = job->size * 4 / 5;
+    size_t requests = job->size * 3 / 5;
     double *latencies = bench_table(requests, sizeof *latencies);
     uint64_t sum = 0;
     /* A warm-up, in which the heap reaches its steady size. */

@@ -12,7 +12,7 @@
 
 #define THREADS_ROW(count) \
     {"threads/" #count, "Small trees, the same total on " #count " threads", "requests", NULL, \
-     "wisp jemalloc mimalloc bdwgc", .size = {131072, 65536, 256}, .threads = count, .slow = true}
+     "wisp jemalloc mimalloc bdwgc", .size = {98304, 65536, 256}, .threads = count, .slow = true}
 /* clang-format on */
 
 static const bench_row trees_rows[] = {
