@@ -8,6 +8,7 @@ WISP__BEGIN
 
 #define WISP__GRANULE_SHIFT 4
 #define WISP__PAGE_SHIFT 15
+#define WISP__RUN_BYTES 4096
 
 /* A run of zeroed slots of one type. */
 struct wisp__cursor {

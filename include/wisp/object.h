@@ -24,6 +24,7 @@ WISP__INLINE void *wisp__new_fixed(wisp_thread *t, const wisp_type *type, size_t
         char *obj = cursor->next;
         if (WISP__LIKELY(obj != cursor->end)) {
             cursor->next = obj + ((size + 15) & ~(size_t)15);
+            __builtin_prefetch(obj + WISP__RUN_BYTES);
             return wisp__materialize(obj);
         }
     }

@@ -58,10 +58,13 @@ bool wisp__cursor_take_run(struct wisp__space *space, struct wisp__cursors *curs
     if (first == end)
         return false;
     size_t stride = cursor->pool->slot_bytes / WISP__GRANULE_BYTES;
+    while (!cursor->window_all_free && first < end && wisp__mark(space, first) != WISP__MARK_FREE)
+        first += stride;
+    /* Allocation has prefetched this much, so zeroing it does not wait for memory. */
+    uint32_t most_slots = (uint32_t)WISP__RUN_BYTES / (uint32_t)cursor->pool->slot_bytes;
+    end = wisp__min(end, first + wisp__max(most_slots, 1) * stride);
     if (!cursor->window_all_free) {
         size_t limit = end;
-        while (first < limit && wisp__mark(space, first) != WISP__MARK_FREE)
-            first += stride;
         for (end = first; end < limit && wisp__mark(space, end) == WISP__MARK_FREE;)
             end += stride;
     }

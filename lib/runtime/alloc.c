@@ -140,6 +140,7 @@ static inline void *bump(struct wisp__pool_cursor *cursor, size_t slot_bytes)
 {
     char *obj = cursor->run.next;
     cursor->run.next = obj + slot_bytes;
+    __builtin_prefetch(obj + WISP__RUN_BYTES);
     return obj;
 }
 
