@@ -84,6 +84,7 @@ include lib/Makefile.inc
 include lib/reflect/Makefile.inc
 include lib/containers/Makefile.inc
 include lib/events/Makefile.inc
+include lib/inspect/Makefile.inc
 include lib/assets/Makefile.inc
 include examples/demo/Makefile.inc
 include tests/Makefile.inc

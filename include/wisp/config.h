@@ -16,7 +16,8 @@ typedef void wisp_pressure_fn(wisp_thread *t, size_t bytes, void *arg);
 /* Receives one line, without a newline. It may run on any thread, and may not call the API. */
 typedef void wisp_log_fn(const char *line, void *arg);
 
-/* Start from WISP_CONFIG_INIT. A zero field takes its default. */
+/* Start from WISP_CONFIG_INIT. A zero field takes its default. The environment variable
+ * WISP_OPTIONS=name=value,... overrides any field but the callbacks, except in setuid programs. */
 typedef struct wisp_config {
     size_t size; /* set by WISP_CONFIG_INIT, so that later versions can add fields */
 
@@ -51,6 +52,18 @@ typedef struct wisp_config {
     void *pressure_arg;
     wisp_log_fn *on_log; /* default: standard error */
     void *log_arg;
+
+    /* 1 logs one line per collection. */
+    uint32_t log;
+    /* 1 checks the heap at each collection, and aborts with a line that names the fault. */
+    uint32_t verify;
+    /* Collect at every so many allocations, and fill freed slots with 0xdb. Default: never. */
+    uint32_t torture;
+    /* 1 logs the roots that wisp_heap_destroy finds open, after the last finalizer. */
+    uint32_t log_open_roots;
+    /* A file for a timeline in Chrome's trace format. %p stands for the process id, and %h for the
+     * heap's number in the process. It is read only during wisp_heap_create. */
+    const char *timeline;
 } wisp_config;
 
 #ifdef __cplusplus

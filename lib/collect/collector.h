@@ -23,13 +23,15 @@ enum wisp__cause {
     WISP__CAUSE_LIMIT,
     WISP__CAUSE_REQUEST,
     WISP__CAUSE_IDLE,
-    WISP__CAUSE_INSPECTION
+    WISP__CAUSE_INSPECTION,
+    WISP__CAUSE_TORTURE
 };
 
 struct wisp__collector {
     struct wisp__space *space;
     struct wisp__world *world;
     const wisp_config *config;
+    void (*verify)(wisp_heap *heap); /* if set, runs in each pause, after the mark */
 
     _Atomic int wanted; /* an enum wisp__cause: why a collection should start */
     _Atomic bool role_taken;

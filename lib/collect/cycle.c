@@ -65,6 +65,8 @@ static bool attempt(const struct wisp__collection *collection)
     atomic_fetch_add(&collector->started, 1);
     const char *outer = wisp__hook_begin(WISP__PAUSE_HOOK);
     wisp__mark_heap(collector);
+    if (collector->verify)
+        collector->verify(world->heap);
     if (collection->inspect)
         collection->inspect(collection->inspect_arg);
     wisp__hook_end(outer);

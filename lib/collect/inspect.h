@@ -2,6 +2,7 @@
 #ifndef WISP_COLLECT_INSPECT_H
 #define WISP_COLLECT_INSPECT_H
 
+#include "heap/marks.h"
 #include "heap/pool.h"
 
 /* After a mark (see wisp__collect_and_inspect): visits, in address order, each live object of
@@ -10,5 +11,24 @@
 void wisp__each_live_object(const struct wisp__space *space, const wisp_type *type,
                             bool (*visit)(void *obj, const struct wisp__page *page, void *arg),
                             void *arg);
+
+/* The object that the marker takes `pointer` to mean, or WISP__NO_GRANULE. */
+static inline size_t wisp__object_holding(const struct wisp__space *space, const void *pointer)
+{
+    size_t granule = wisp__granule_of_object(space, pointer);
+    return granule != WISP__NO_GRANULE
+               ? granule
+               : wisp__space_object_at(space, (uintptr_t)pointer - (uintptr_t)space->base);
+}
+
+static inline bool wisp__is_live(const struct wisp__space *space, size_t granule)
+{
+    return wisp__mark_is_live(space, wisp__mark(space, granule));
+}
+
+static inline const wisp_type *wisp__type_at(const struct wisp__space *space, size_t granule)
+{
+    return space->page_types[granule / WISP__PAGE_GRANULES];
+}
 
 #endif

@@ -5,6 +5,7 @@
 #include "base/testing.h"
 #include "collect/collector.h"
 #include "heap/marks.h"
+#include "heap/poison.h"
 
 enum {
     TALLY_WORDS = sizeof(struct wisp__sweep_tally) / sizeof(uint64_t)
@@ -67,9 +68,12 @@ static void sweep_chunk(struct wisp__collector *collector, size_t chunk)
     for (; taken != 0; taken &= taken - 1) {
         struct wisp__page *page =
             &space->pages[chunk * WISP__CHUNK_PAGES + (size_t)__builtin_ctzll(taken)];
-        if (atomic_load_explicit(&page->colour, memory_order_relaxed) ==
+        if (atomic_load_explicit(&page->colour, memory_order_relaxed) !=
             (space->colour ^ WISP__MARK_COLOURS))
-            wisp__sweep_page(space, page, &tally);
+            continue;
+        if (WISP__UNLIKELY(space->poisons))
+            wisp__poison_dead(space, page);
+        wisp__sweep_page(space, page, &tally);
     }
     uint64_t words[TALLY_WORDS];
     memcpy(words, &tally, sizeof words);

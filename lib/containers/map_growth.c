@@ -29,8 +29,10 @@ static void trace_directory(wisp_tracer *tracer, void *self)
 typedef wisp__map_segment wisp__map_weak_segment;
 typedef wisp__map_slot wisp__map_weak_slot;
 
-WISP_STATIC_TYPE(wisp__map_slot, WISP_FIELDS(WISP_REF_ANY(wisp__map_slot, traced)));
-WISP_STATIC_TYPE(wisp__map_weak_slot);
+WISP_STATIC_TYPE(wisp__map_slot, WISP_FIELDS(WISP_VALUE(wisp__map_slot, word),
+                                             WISP_REF_ANY(wisp__map_slot, traced)));
+/* An integer key may be an address, which verify=1 would take for a forgotten field. */
+WISP_STATIC_TYPE(wisp__map_weak_slot, WISP_FIELDS(WISP_VALUE(wisp__map_slot, word)));
 WISP_STATIC_TYPE(wisp__map_segment,
                  WISP_FIELDS(WISP_REF_ANY(wisp__map_segment, lower),
                              WISP_REF_ANY(wisp__map_segment, upper),

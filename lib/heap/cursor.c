@@ -6,6 +6,7 @@
 #include "base/sanitizer.h"
 #include "base/testing.h"
 #include "heap/marks.h"
+#include "heap/poison.h"
 
 bool wisp__cursors_reach(struct wisp__cursors *cursors, uint32_t pool_number)
 {
@@ -74,6 +75,8 @@ bool wisp__cursor_take_run(struct wisp__space *space, struct wisp__cursors *curs
 
     size_t bytes = (end - first) * WISP__GRANULE_BYTES;
     char *start = wisp__address_of(space, first);
+    if (WISP__UNLIKELY(space->poisons))
+        wisp__unpoison(start, bytes);
     if (!cursor->window_zeroed)
         memset(start, 0, bytes);
     cursor->run.end = NULL;
@@ -100,6 +103,8 @@ size_t wisp__cursors_revoke(struct wisp__space *space, struct wisp__cursors *cur
             wisp__marks_fill(space, wisp__granule_of(space, cursor->run.next),
                              wisp__granule_of(space, cursor->run.end),
                              cursor->pool->slot_bytes / WISP__GRANULE_BYTES, WISP__MARK_FREE);
+            if (WISP__UNLIKELY(space->poisons))
+                wisp__poison(space, cursor->run.next, (size_t)(cursor->run.end - cursor->run.next));
             freed += (size_t)(cursor->run.end - cursor->run.next);
         }
         /* Shrinking undoes the last doubling and one more, so a pool that fell quiet starts small.

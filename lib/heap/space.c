@@ -5,6 +5,7 @@
 #include "base/report.h"
 #include "heap/marks.h"
 #include "heap/pages.h"
+#include "heap/poison.h"
 #include "heap/pool.h"
 #include "heap/serial.h"
 
@@ -106,12 +107,14 @@ int wisp__space_init(struct wisp__space *space, const wisp_config *config)
     space->colour = WISP__MARK_COLOUR_A;
     space->serial_seed = wisp__random_seed();
     pthread_mutex_init(&space->grow_lock, NULL);
+    wisp__poison_init(space, config->torture != 0);
     advise_huge_pages(space, config->huge_pages_after_mib);
     return 0;
 }
 
 void wisp__space_destroy(struct wisp__space *space)
 {
+    wisp__poison_destroy(space);
     wisp__pools_destroy(space);
     pthread_mutex_destroy(&space->grow_lock);
     wisp__unreserve(space->mapping, space->mapping_bytes);

@@ -60,6 +60,8 @@ struct wisp__space {
     size_t max_pages;
     size_t first_huge_chunk; /* SIZE_MAX without huge pages */
     uint8_t colour;          /* of live objects; changed only in the pause */
+    bool poisons;            /* see poison.h */
+    bool poison_fills;
     uint64_t serial_seed;
     void *mapping;
     size_t mapping_bytes;

@@ -7,6 +7,7 @@
 #include "base/sanitizer.h"
 #include "heap/marks.h"
 #include "heap/pages.h"
+#include "heap/poison.h"
 #include "reflect/hooks.h"
 #include "runtime/heap.h"
 #include "world/suspend.h"
@@ -123,6 +124,8 @@ static void *new_large(wisp_thread *t, struct wisp__pool *pool, size_t bytes)
     while ((zeroing.first = wisp__pages_take(space, count)) == WISP__NO_PAGE)
         if (!sweep_for_room(t) && !wisp__await_room(collector, t, &wait, count))
             return out_of_memory(t, pool->layout, bytes);
+    if (WISP__UNLIKELY(space->poisons))
+        wisp__unpoison(space->base + zeroing.first * WISP__PAGE_BYTES, bytes);
     /* Until they are assigned, a collection sees nothing in these pages. */
     if (bytes > ZERO_IN_SCOPE_BYTES)
         wisp__run_suspended(t->host, zero_pages, &zeroing);
@@ -144,15 +147,30 @@ static inline void *bump(struct wisp__pool_cursor *cursor, size_t slot_bytes)
     return obj;
 }
 
+/* While a late thread postpones collection, the retries are the background thread's. */
+static void torture(wisp_thread *t)
+{
+    wisp_heap *heap = t->heap;
+    struct wisp__collection collection = {.collector = &heap->collector,
+                                          .cause = WISP__CAUSE_TORTURE};
+    if ((atomic_fetch_add(&heap->tortured_allocations, 1) + 1) % heap->config.torture == 0 &&
+        atomic_load(&heap->collector.retry_at) == 0)
+        wisp__run_suspended(t->host, wisp__collect, &collection);
+}
+
 static __attribute__((noinline)) void *new_slow(wisp_thread *t, const struct wisp__layout *layout,
                                                 struct wisp__placement placement)
 {
     if (!wisp__cursors_reach(&t->cursors, placement.pool_number))
         return out_of_memory(t, layout, placement.slot_bytes);
     t->fast.cursors = (char *)t->cursors.by_pool_number;
-    t->fast.cursor_bytes = t->cursors.count * WISP__CURSOR_BYTES;
+    /* Under torture the fast paths never see the cursors, so that every allocation comes here. */
+    if (WISP__UNLIKELY(t->heap->config.torture))
+        torture(t);
+    else
+        t->fast.cursor_bytes = t->cursors.count * WISP__CURSOR_BYTES;
     struct wisp__pool_cursor *cursor = &t->cursors.by_pool_number[placement.pool_number];
-    if (wisp__cursor_take_run(t->space, &t->cursors, cursor))
+    if (cursor->run.next != cursor->run.end || wisp__cursor_take_run(t->space, &t->cursors, cursor))
         return bump(cursor, placement.slot_bytes);
 
     if (!cursor->pool && !(cursor->pool = wisp__pool_for(t->space, layout, placement)))
@@ -221,9 +239,10 @@ WISP__INLINE void *allocate(wisp_thread *t, const wisp_type *type, size_t flex_c
         return refuse(t);
 
     struct wisp__placement placement = wisp__place(layout, bytes);
-    struct wisp__pool_cursor *cursor = placement.pool_number < t->cursors.count
-                                           ? &t->cursors.by_pool_number[placement.pool_number]
-                                           : NULL;
+    struct wisp__pool_cursor *cursor =
+        (size_t)placement.pool_number * WISP__CURSOR_BYTES < t->fast.cursor_bytes
+            ? &t->cursors.by_pool_number[placement.pool_number]
+            : NULL;
     void *obj = cursor && cursor->run.next != cursor->run.end ? bump(cursor, placement.slot_bytes)
                                                               : new_slow(t, layout, placement);
     if (WISP__UNLIKELY(!obj))

@@ -88,3 +88,18 @@ void wisp__fork_unwatch(wisp_heap *heap)
         heap->next->link_to_it = heap->link_to_it;
     pthread_mutex_unlock(&heaps_lock);
 }
+
+bool wisp__is_in_other_heap(const wisp_heap *heap, const void *pointer, const wisp_type **type)
+{
+    if (pthread_mutex_trylock(&heaps_lock) != 0)
+        return false;
+    bool found = false;
+    for (const wisp_heap *other = heaps; other && !found; other = other->next) {
+        size_t granule = wisp__granule_of(&other->space, pointer);
+        found = other != heap && granule < wisp__granule_count(&other->space);
+        if (found)
+            *type = other->space.page_types[granule / WISP__PAGE_GRANULES];
+    }
+    pthread_mutex_unlock(&heaps_lock);
+    return found;
+}

@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "base/offheap.h"
+#include "runtime/verify.h"
 #include "world/suspend.h"
 
 int wisp_version(void)
@@ -19,6 +20,7 @@ static int start(wisp_heap *heap, uint32_t cpus)
     wisp__world_init(&heap->world, heap, &heap->space, &heap->log);
     heap->world.cpus = cpus;
     heap->world.max_patience_ns = heap->config.max_patience_ms * WISP__MS;
+    heap->collector.verify = heap->config.verify ? wisp__verify : NULL;
     error = wisp__collector_init(&heap->collector, &heap->world, &heap->config);
     if (error) {
         wisp__world_destroy(&heap->world);
@@ -27,12 +29,11 @@ static int start(wisp_heap *heap, uint32_t cpus)
     return error;
 }
 
-wisp_heap *wisp_heap_create(const wisp_config *config_or_null)
+static wisp_heap *create(const wisp_config *config_or_null, char **options)
 {
-    wisp__refuse_in_hook("wisp_heap_create");
     wisp_config config;
     uint32_t cpus;
-    int error = wisp__config_resolve(&config, config_or_null, &cpus);
+    int error = wisp__config_resolve(&config, config_or_null, &cpus, options);
     struct wisp__log log = {config.on_log, config.log_arg};
     if (error) {
         wisp__log(&log, "%s", wisp_last_error());
@@ -54,6 +55,17 @@ wisp_heap *wisp_heap_create(const wisp_config *config_or_null)
         return NULL;
     }
     wisp__fork_watch(heap);
+    return heap;
+}
+
+wisp_heap *wisp_heap_create(const wisp_config *config_or_null)
+{
+    wisp__refuse_in_hook("wisp_heap_create");
+    char *options = NULL;
+    wisp_heap *heap = create(config_or_null, &options);
+    int error = errno;
+    wisp__free(options);
+    errno = error;
     return heap;
 }
 

@@ -13,18 +13,25 @@ struct wisp_heap {
     wisp_config config; /* with its defaults filled in */
     struct wisp__log log;
     _Atomic uint64_t refusals; /* of allocations with a bad type or count */
-    wisp_heap *next;           /* among all heaps, for fork */
+    _Atomic uint64_t tortured_allocations;
+    wisp_heap *next; /* among all heaps, for fork */
     wisp_heap **link_to_it;
 };
 
-/* Copies and checks the user's config, and fills in defaults. Gives the CPUs that may be used. */
-int wisp__config_resolve(wisp_config *config, const wisp_config *given, uint32_t *cpus);
+/* Copies and checks the user's config, and fills in defaults. Gives the CPUs that may be used.
+ * `config` may point into `*options`: free that with wisp__free, after a failure too. */
+int wisp__config_resolve(wisp_config *config, const wisp_config *given, uint32_t *cpus,
+                         char **options);
 
 /* Installs the fork handlers, once. Nonzero without memory. */
 int wisp__fork_prepare_process(void);
 /* Makes fork look after a heap, and stops that again. */
 void wisp__fork_watch(wisp_heap *heap);
 void wisp__fork_unwatch(wisp_heap *heap);
+
+/* Whether `pointer` is into the pages of another heap; if so, gives its page's type or NULL. It
+ * never waits, and so may miss while heaps are being made, destroyed or forked. */
+bool wisp__is_in_other_heap(const wisp_heap *heap, const void *pointer, const wisp_type **type);
 
 /* Collects, and calls `inspect` on this thread after the mark, with the world still stopped. It may
  * use collect/inspect.h and off-heap memory, but not the API. Works in or out of a scope.

@@ -1,0 +1,15 @@
+/* verify=1: the checks that run in each pause, after the mark. A fault logs a line and aborts. */
+#ifndef WISP_RUNTIME_VERIFY_H
+#define WISP_RUNTIME_VERIFY_H
+
+#include "runtime/heap.h"
+
+void wisp__verify(wisp_heap *heap);
+
+/* Its parts. */
+void wisp__verify_pages(const wisp_heap *heap);
+void wisp__verify_objects(const wisp_heap *heap);
+
+WISP__PRINTF(2) _Noreturn void wisp__verify_fail(const wisp_heap *heap, const char *format, ...);
+
+#endif

@@ -1,0 +1,137 @@
+/* The program's side of verification: what each marked object's bytes point at. */
+#include "base/sanitizer.h"
+#include "collect/inspect.h"
+#include "heap/marks.h"
+#include "reflect/edges.h"
+#include "runtime/verify.h"
+
+struct object_check {
+    struct wisp__edge_walker walker;
+    const wisp_heap *heap;
+    const wisp_type *type;
+    char *obj;
+};
+
+/* Fails with: field F of T at P holds `what` `name``rest`. */
+static _Noreturn void fail_edge(const struct object_check *check, const struct wisp__edge *edge,
+                                const char *what, const char *name, const char *rest,
+                                const char *other_name)
+{
+    char path[WISP__LINE_BYTES / 4];
+    wisp__edge_path_format(path, sizeof path, edge->path);
+    wisp__verify_fail(check->heap, "%.100s.%s, in the object at %p, holds %p: %s%.100s%s%.100s",
+                      check->type->name, path, (void *)check->obj, edge->target, what, name, rest,
+                      other_name);
+}
+
+static void check_stray_edge(const struct object_check *check, const struct wisp__edge *edge)
+{
+    const struct wisp__space *space = &check->heap->space;
+    size_t granule = wisp__granule_of(space, edge->target);
+    const wisp_type *type = NULL;
+    if (granule < wisp__granule_count(space)) {
+        type = wisp__page_of(space, granule)->pool ? wisp__type_at(space, granule) : NULL;
+        fail_edge(check, edge, "freed memory", "", type ? ", in a page of type " : "",
+                  type ? type->name : "");
+    }
+    /* The marker ignores what is in no heap, such as a static object or a small integer. */
+    if (wisp__is_in_other_heap(check->heap, edge->target, &type))
+        fail_edge(check, edge, "another heap's object, of type ", type ? type->name : "(none)", "",
+                  "");
+}
+
+static void check_edge(struct wisp__edge_walker *walker, const struct wisp__edge *edge)
+{
+    const struct object_check *check = (struct object_check *)walker;
+    const struct wisp__space *space = &check->heap->space;
+    size_t granule = wisp__object_holding(space, edge->target);
+    if (granule == WISP__NO_GRANULE) {
+        check_stray_edge(check, edge);
+        return;
+    }
+    const wisp_type *type = wisp__type_at(space, granule);
+    const wisp_field *field = edge->path->field;
+    /* A soft pointer's target is the type of its asset, not of what the field points at. */
+    if (field && field->kind == WISP_KIND_REF && field->target &&
+        !wisp_type_is_a(type, field->target))
+        fail_edge(check, edge, "the wrong type, ", type->name, " instead of ", field->target->name);
+    if (!(wisp__mark(space, granule) & space->colour))
+        fail_edge(check, edge, "an object of type ", type->name, " that the marker missed", "");
+}
+
+/* Whether a field covers part of the word at `offset`, or a trace hook answers for it: only the
+ * hook knows which of its words are stale. */
+static bool is_declared(const wisp_type *type, size_t offset)
+{
+    if (type->trace || (type->base && offset < type->base->size && is_declared(type->base, offset)))
+        return true;
+    for (size_t i = 0; i < type->field_count; i++) {
+        const wisp_field *field = &type->fields[i];
+        if (offset + sizeof(void *) <= field->offset ||
+            (field->count && offset >= field->offset + field->count * field->size))
+            continue;
+        return field->kind != WISP_KIND_STRUCT || offset < field->offset ||
+               is_declared(field->target, (offset - field->offset) % field->size);
+    }
+    return false;
+}
+
+/* A thread outside its scope may be writing value fields, and padding may be unset. */
+WISP__READS_STACKS static const void *read_word(const char *at)
+{
+    const void *word = *(const void *const volatile *)at;
+    WISP__VALGRIND((void)VALGRIND_MAKE_MEM_DEFINED(&word, sizeof word));
+    return word;
+}
+
+/* A pointer into the middle of an object, such as a cursor or an intrusive link, is the program's
+ * own business as long as something else keeps that object alive. */
+static void check_undeclared(const struct object_check *check, size_t bytes)
+{
+    const struct wisp__space *space = &check->heap->space;
+    for (size_t offset = 0; offset + sizeof(void *) <= bytes; offset += sizeof(void *)) {
+        const void *word = read_word(check->obj + offset);
+        if (wisp__granule_of(space, word) >= wisp__granule_count(space) ||
+            is_declared(check->type, offset))
+            continue;
+        size_t granule = wisp__object_holding(space, word);
+        if (granule == WISP__NO_GRANULE)
+            continue;
+        const char *target = wisp__address_of(space, granule);
+        if (target == check->obj ||
+            (word != target && (wisp__mark(space, granule) & space->colour)))
+            continue;
+        wisp__verify_fail(check->heap,
+                          "%.100s has an undeclared pointer at offset %zu, to an object of type "
+                          "%.100s (%p holds %p); list it with WISP_REF, or with WISP_RAW if it "
+                          "must not keep its target alive",
+                          check->type->name, offset, wisp__type_at(space, granule)->name,
+                          (void *)check->obj, word);
+    }
+}
+
+static void check_page(struct object_check *check, const struct wisp__page *page)
+{
+    const struct wisp__space *space = &check->heap->space;
+    const wisp_field *flex = page->pool->layout->flex;
+    check->type = page->pool->layout->type;
+    size_t bytes_with_gaps =
+        flex && flex->kind == WISP_KIND_STRUCT ? page->slot_bytes : check->type->size;
+    for (size_t slot = 0; slot < page->slot_count; slot++) {
+        size_t granule = wisp__slot_granule(space, page, slot);
+        if (!(wisp__mark(space, granule) & space->colour))
+            continue;
+        check->obj = wisp__address_of(space, granule);
+        wisp__edges_walk(&check->walker, check->type, check->obj, page->slot_bytes);
+        check_undeclared(check, bytes_with_gaps);
+    }
+}
+
+void wisp__verify_objects(const wisp_heap *heap)
+{
+    const struct wisp__space *space = &heap->space;
+    struct object_check check = {.walker = wisp__edge_walker(check_edge), .heap = heap};
+    for (size_t index = 0; index < wisp__page_count(space); index++)
+        if (space->pages[index].pool)
+            check_page(&check, &space->pages[index]);
+}
