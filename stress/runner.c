@@ -6,6 +6,8 @@
 
 enum {
     MIN_COLLECTIONS = 4,
+    REST_AFTER_OVERTIME_MS = 300,
+    REST_US_PER_WORKER = 1000,
     MAX_TICK_GAP_US = 10000,
     MAX_CLEANUP_COLLECTIONS = 16
 };
@@ -14,7 +16,7 @@ WISP_STATIC_TYPE(StressShared,
                  WISP_FIELDS(WISP_REFS_ANY(StressShared, strong), WISP_WEAKS(StressShared, weak)));
 
 static const stress_scenario *scenario;
-static atomic_bool stopping;
+static atomic_bool stopping, resting;
 static pthread_barrier_t all_attached;
 
 /* Relaxed here and for the step counts: the runner must not lend an ordering that wisp lacks. */
@@ -42,6 +44,8 @@ static void *work(void *arg)
     for (uint64_t steps = 1; !stress_is_stopping(); steps++) {
         scenario->step(w);
         atomic_store_explicit(&w->steps, steps, memory_order_relaxed);
+        if (atomic_load_explicit(&resting, memory_order_relaxed))
+            sleep_ns(stress_below(w, w->threads * REST_US_PER_WORKER) * NS_PER_US);
     }
     wisp_detach(w->t);
     return NULL;
@@ -78,6 +82,9 @@ static void supervise(stress_worker *self, const stress_worker *workers)
             stress_stats(self->heap).collections >= first_collection + MIN_COLLECTIONS &&
             (!scenario->has_shown_enough || scenario->has_shown_enough()))
             break;
+        /* On a slow machine, busy workers would starve the collections that the run waits for. */
+        if (!scenario->never_rests && now_ns() >= deadline + REST_AFTER_OVERTIME_MS * NS_PER_MS)
+            atomic_store_explicit(&resting, true, memory_order_relaxed);
         if (overtime || !scenario->paces_itself)
             wisp_request_collect(self->heap);
     }

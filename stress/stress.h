@@ -45,6 +45,7 @@ typedef struct stress_scenario {
     const char *summary;
     unsigned default_threads; /* default: 8 */
     bool paces_itself;        /* the runner asks for no collections until the time is up */
+    bool never_rests;         /* workers do not pause between steps, even well past their time */
     /* All but `step` are optional, and run on the main thread. */
     void (*configure)(wisp_config *config);
     void (*setup)(stress_worker *w);

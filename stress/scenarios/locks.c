@@ -131,4 +131,4 @@ static void audit(void)
 STRESS_SCENARIO(.name = "locks", .summary = "wisp's mutex, rwlock and wait, held across allocation",
                 .step = step_with_wisp_locks, .audit = audit);
 STRESS_SCENARIO(.name = "plain-mutex", .summary = "a plain mutex, held across allocation",
-                .step = step_with_a_plain_mutex, .audit = audit);
+                .never_rests = true, .step = step_with_a_plain_mutex, .audit = audit);
