@@ -26,7 +26,7 @@ WISP__INLINE void *wisp__weak_get(wisp_thread *t, uint64_t bits, const wisp_type
     uint32_t serial = (uint32_t)(bits >> 32);
     /* Relaxed: the collector zeroes the bound only while this thread is stopped. */
     if (WISP__UNLIKELY(index >= __atomic_load_n(&fast->weak_bound, __ATOMIC_RELAXED)))
-        return wisp__weak_get_slow(t, bits, type_or_null);
+        return wisp__weak_get_slow(t, index, serial, type_or_null);
     /* Serials are positive: zero marks a slot without one, and the tombstone is negative. Acquire
      * pairs with the release in wisp_weak_of, so the caller sees the object as it was then. */
     if (WISP__UNLIKELY((int32_t)serial <= 0 ||
@@ -35,7 +35,7 @@ WISP__INLINE void *wisp__weak_get(wisp_thread *t, uint64_t bits, const wisp_type
     if (type_or_null &&
         WISP__UNLIKELY(fast->page_types[index >> (WISP__PAGE_SHIFT - WISP__GRANULE_SHIFT)] !=
                        type_or_null))
-        return wisp__weak_get_slow(t, bits, type_or_null);
+        return wisp__weak_get_slow(t, index, serial, type_or_null);
     return wisp__materialize(fast->base + (index << WISP__GRANULE_SHIFT));
 }
 

@@ -80,8 +80,9 @@ static void advise_huge_pages(struct wisp__space *space, uint32_t after_mib)
         return;
     space->first_huge_chunk = (after_mib * WISP__MIB + WISP__CHUNK_BYTES - 1) / WISP__CHUNK_BYTES;
     for (int table = DATA; table <= SERIALS; table++) {
-        size_t skipped =
-            wisp__round_up(space->first_huge_chunk * bytes_per_chunk[table], WISP__CHUNK_BYTES);
+        /* The side tables fill more slowly than the data. */
+        size_t first = table == DATA ? space->first_huge_chunk : 16 * space->first_huge_chunk;
+        size_t skipped = wisp__round_up(first * bytes_per_chunk[table], WISP__CHUNK_BYTES);
         size_t bytes = chunks * bytes_per_chunk[table];
         if (skipped < bytes)
             wisp__advise_huge((char *)table_start(space, table) + skipped, bytes - skipped, true);

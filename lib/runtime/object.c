@@ -86,11 +86,10 @@ static bool resolves(const struct wisp__space *space, size_t granule, uint32_t s
     return wisp__mark_is_live(space, mark) && wisp__serial(space, granule) == serial;
 }
 
-void *wisp__weak_get_slow(wisp_thread *t, uint64_t bits, const wisp_type *type_or_null)
+void *wisp__weak_get_slow(wisp_thread *t, size_t granule, uint32_t serial,
+                          const wisp_type *type_or_null)
 {
     const struct wisp__space *space = t->space;
-    size_t granule = (uint32_t)bits;
-    uint32_t serial = (uint32_t)(bits >> 32);
     bool borrowed = wisp__scope_borrow(t);
     size_t bound = wisp__granule_count(space);
     /* In a scope no new sweep can begin, so the bound stays right until the next pause. */
