@@ -26,8 +26,9 @@
 enum {
     /* A round of the list then adds at most a third to it. */
     CHECKS_PER_BIND = 4,
-    /* Bounds the time that an emit goes without a poll. */
-    UNLINKS_PER_LOCK = 1024
+    /* These bound the time that an emit goes without a poll. */
+    UNLINKS_PER_LOCK = 1024,
+    CALLS_PER_POLL = 64
 };
 
 typedef struct wisp_event_binding {
@@ -154,7 +155,9 @@ static size_t emit_single(wisp_thread *t, wisp_event *event, void *payload)
     }
 }
 
-size_t wisp_event_emit(wisp_thread *t, wisp_event *event, void *payload)
+/* Aligned, so that the speed of its loop does not depend on where it is linked. */
+__attribute__((aligned(64))) size_t wisp_event_emit(wisp_thread *t, wisp_event *event,
+                                                    void *payload)
 {
     wisp__require_scope(t, __func__);
     if (!event)
@@ -166,19 +169,23 @@ size_t wisp_event_emit(wisp_thread *t, wisp_event *event, void *payload)
     size_t calls = 0;
     wisp_event_binding *previous = NULL;
     wisp_event_binding *binding = WISP_LOAD(event->first);
-    while (binding && order_of(binding) <= newest) {
-        wisp__step("event.visit");
+    for (uint64_t order; binding && (order = order_of(binding)) <= newest;) {
+        /* One comparison ends both the emit and a stretch between polls. */
+        uint64_t stretch_end = newest - order < CALLS_PER_POLL ? newest : order + CALLS_PER_POLL;
         wisp_poll(t);
-        void *target = target_of(t, binding);
-        if (WISP__UNLIKELY(!target)) {
-            binding = skip_dead(t, event, previous, binding);
-            continue;
-        }
-        binding->handler(t, target, payload);
-        WISP_KEEP(target);
-        calls++;
-        previous = binding;
-        binding = WISP_LOAD(binding->next);
+        do {
+            wisp__step("event.visit");
+            void *target = target_of(t, binding);
+            if (WISP__UNLIKELY(!target)) {
+                binding = skip_dead(t, event, previous, binding);
+                break;
+            }
+            binding->handler(t, target, payload);
+            WISP_KEEP(target);
+            calls++;
+            previous = binding;
+            binding = WISP_LOAD(binding->next);
+        } while (binding && order_of(binding) <= stretch_end);
     }
     return calls;
 }
