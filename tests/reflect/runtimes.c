@@ -204,7 +204,11 @@ static void restore_a_deeper_nesting(void)
 
 static void misuse_is_reported(void)
 {
-    CHECK(aborts_saying(enter_an_unannounced_fiber, "wisp_enter"));
+    /* ASan adds lines of its own to an abort on a fiber. */
+    char errors[2048];
+    int status = run_in_child(enter_an_unannounced_fiber, errors, sizeof errors);
+    CHECK(WIFSIGNALED(status) && WTERMSIG(status) == SIGABRT);
+    CHECK(strstr(errors, "misuse of wisp_enter"));
     CHECK(aborts_saying(switch_inside_a_scope, "wisp_set_stack"));
     CHECK(aborts_saying(restore_a_deeper_nesting, "wisp_nesting_restore"));
 }
