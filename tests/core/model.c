@@ -151,6 +151,9 @@ static size_t find_reachable(void)
 
 static void compare(wisp_thread *t)
 {
+    /* A finalizer that is still queued is a root, and may hold what has since been dropped. */
+    CHECK_EQ(wisp_collect(t), 0);
+    CHECK_EQ(wisp_await_finalizers(t), 0);
     collect_fully(t);
     CHECK_EQ(stats_of(t).live_objects, find_reachable());
     wisp_enter(t);
