@@ -5,6 +5,13 @@
 /* Subtracted from an address to hide it. Volatile, or the compiler would keep the address. */
 static volatile uintptr_t disguise = (uintptr_t)1 << 60;
 
+/* Turns on AddressSanitizer's fake frames, which are off by default. */
+const char *__asan_default_options(void);
+const char *__asan_default_options(void)
+{
+    return "detect_stack_use_after_return=1";
+}
+
 typedef struct Target {
     wisp_thread *t;
     wisp_root *root;
