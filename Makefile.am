@@ -78,7 +78,8 @@ unlisted = *.h *.c *.cpp *.sh *.py *.md *.mk *.txt *.json *.pml
 dist-hook:
 	cd $(srcdir) && find $$(ls -d lib tests stress bench examples models 2>/dev/null) \
 	    \( -false $(patsubst %,-o -name '%',$(unlisted)) \) -not -path '*/.libs/*' \
-	    -exec cp -n --parents -t '$(abspath $(distdir))' {} +
+	    | while read -r file; do copy='$(abspath $(distdir))'/$$file; \
+	        test -e "$$copy" || { mkdir -p "$${copy%/*}" && cp -p "$$file" "$$copy"; } || exit; done
 
 include lib/Makefile.inc
 include lib/reflect/Makefile.inc
