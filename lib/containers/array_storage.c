@@ -111,7 +111,7 @@ static struct class_entry *add_class(const struct class_key *key)
 static const struct wisp__array_class *intern_class(const wisp_field *element,
                                                     const struct wisp__array_class *inner)
 {
-    if (wisp__element_check(element))
+    if (wisp__element_check(element) || !element)
         return NULL;
     if (element->flags & ~(uint32_t)WISP_FIELD_UNSIGNED) {
         wisp__fail(EINVAL, "an array's element cannot be a C array or an until-killed pointer");

@@ -44,7 +44,7 @@ static wisp_value read_word(const wisp_field *field, const void *address)
     wisp__shared_load(&bits, address, field->size);
     wisp_value value = wisp_value_uint(bits);
     if (is_signed(field)) {
-        uint64_t sign = (uint64_t)1 << (8 * field->size - 1);
+        uint64_t sign = (uint64_t)1 << (8 * field->size - 1) % 64;
         value.as.natural = (bits ^ sign) - sign;
     } else if (field->kind == WISP_KIND_BOOL) {
         value = wisp_value_bool(bits != 0);

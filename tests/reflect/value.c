@@ -66,6 +66,7 @@ static wisp_value get(const char *path)
 static int set(const char *path, wisp_value value)
 {
     char before[sizeof(Settings)];
+    REQUIRE(settings);
     memcpy(before, settings, sizeof before);
     int error = wisp_set(t, settings, path, value);
     CHECK(!error || (errno == error && memcmp(before, (char *)settings, sizeof before) == 0));
