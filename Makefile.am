@@ -94,3 +94,4 @@ include tests/containers/Makefile.inc
 include stress/Makefile.inc
 include bench/Makefile.inc
 include tests/core/Makefile.inc
+include models/Makefile.inc

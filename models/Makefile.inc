@@ -1,0 +1,2 @@
+wisp_test_scripts += models/check.sh
+EXTRA_DIST += models/map_growth.pml models/mark.pml models/stop.pml models/weak.pml
