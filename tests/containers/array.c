@@ -237,7 +237,7 @@ static wisp_array *contested;
 static void pop_at_read(const char *step)
 {
     if (strcmp(step, "array.read") == 0) {
-        wisp__test_on_step = 0;
+        wisp__test_on_step = (void (*)(const char *))0;
         CHECK_EQ(wisp_array_pop(t, contested, NULL, NULL), 0);
     }
 }

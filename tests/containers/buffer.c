@@ -102,7 +102,7 @@ static void failure_changes_nothing(void)
     CHECK_EQ(wisp_buffer_append(t, buffer, "kept", 4), 0);
     wisp__test_should_fail = fail_malloc;
     CHECK_EQ(wisp_buffer_append(t, buffer, filler, sizeof filler), ENOMEM);
-    wisp__test_should_fail = 0;
+    wisp__test_should_fail = (bool (*)(const char *))0;
     CHECK(!wisp_buffer_reserve(t, buffer, SIZE_MAX, NULL) && errno == ENOMEM);
     CHECK_EQ(wisp_buffer_append(t, buffer, NULL, 1), EINVAL);
     CHECK_EQ(wisp_buffer_append(t, NULL, "x", 1), EINVAL);

@@ -234,7 +234,7 @@ static Listener *replacement;
 static void rebind_at_visit(const char *step)
 {
     if (strcmp(step, "event.visit") == 0) {
-        wisp__test_on_step = 0;
+        wisp__test_on_step = (void (*)(const char *))0;
         CHECK_EQ(wisp_event_bind(t, replacement->event, replacement, record, NULL), 0);
     }
 }

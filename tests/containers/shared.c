@@ -85,7 +85,7 @@ static void run_workers(void (*round)(wisp_thread *, unsigned, unsigned, uint64_
         threads[i] = start_thread(work, wisp_thread_heap(main_thread));
     for (int i = 0; i < THREADS; i++)
         join_thread(threads[i]);
-    wisp__test_on_step = 0;
+    wisp__test_on_step = (void (*)(const char *))0;
 }
 
 static Entry new_entry(wisp_thread *t, uint64_t id)
@@ -319,7 +319,7 @@ static void a_child_can_use_what_a_lost_thread_was_writing(void)
             printf("# at %s\n", steps[i]);
         join_thread(writer);
         collect_fully(main_thread);
-        wisp__test_on_step = 0;
+        wisp__test_on_step = (void (*)(const char *))0;
     }
 }
 

@@ -103,7 +103,7 @@ static void one_registration_wins_a_race(void)
         threads[i] = start_thread(register_names, NULL);
     for (size_t i = 0; i < COUNT_OF(threads); i++)
         join_thread(threads[i]);
-    wisp__test_on_step = 0;
+    wisp__test_on_step = (void (*)(const char *))0;
     CHECK_EQ(registrations, CONTESTED_NAMES);
 }
 
@@ -211,7 +211,7 @@ static void describing_survives_each_failed_allocation(void)
         REQUIRE(errno == ENOMEM);
     CHECK(allowed > 10 && mallocs_left == 0);
     mallocs_left = -1;
-    wisp__test_should_fail = 0;
+    wisp__test_should_fail = (bool (*)(const char *))0;
 }
 
 enum {
