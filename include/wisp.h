@@ -15,6 +15,7 @@
 #include <wisp/atomic.h>
 #include <wisp/base.h>
 #include <wisp/buffer.h>
+#include <wisp/census.h>
 #include <wisp/config.h>
 #include <wisp/ephemeron_map.h>
 #include <wisp/event.h>
@@ -23,11 +24,14 @@
 #include <wisp/loader.h>
 #include <wisp/lock.h>
 #include <wisp/map.h>
+#include <wisp/metrics.h>
 #include <wisp/object.h>
 #include <wisp/path.h>
+#include <wisp/phase.h>
 #include <wisp/reflect.h>
 #include <wisp/request.h>
 #include <wisp/root.h>
+#include <wisp/snapshot.h>
 #include <wisp/soft.h>
 #include <wisp/soft_class.h>
 #include <wisp/stats.h>
@@ -37,5 +41,6 @@
 #include <wisp/type.h>
 #include <wisp/value.h>
 #include <wisp/weak.h>
+#include <wisp/why.h>
 
 #endif

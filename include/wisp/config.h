@@ -2,7 +2,7 @@
 #ifndef WISP_CONFIG_H
 #define WISP_CONFIG_H
 
-#include <wisp/base.h>
+#include <wisp/phase.h>
 
 WISP__BEGIN
 
@@ -61,9 +61,11 @@ typedef struct wisp_config {
     uint32_t torture;
     /* 1 logs the roots that wisp_heap_destroy finds open, after the last finalizer. */
     uint32_t log_open_roots;
-    /* A file for a timeline in Chrome's trace format. %p stands for the process id, and %h for the
-     * heap's number in the process. It is read only during wisp_heap_create. */
+    /* A file for a timeline in Chrome's trace format. %p stands for the process id, and %h counts
+     * the heaps that have one. It is read only during wisp_heap_create. */
     const char *timeline;
+    wisp_phase_fn *on_phase; /* called at each phase of each collection */
+    void *phase_arg;
 } wisp_config;
 
 #ifdef __cplusplus

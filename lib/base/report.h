@@ -19,6 +19,9 @@ struct wisp__log {
 /* Sets wisp_last_error and errno, and returns `error`. */
 WISP__PRINTF(2) int wisp__fail(int error, const char *format, ...);
 
+/* As strerror, from any thread. */
+const char *wisp__error_text(int error);
+
 /* Keeps errno, and is no cancellation point. */
 WISP__PRINTF(2) void wisp__log(const struct wisp__log *log, const char *format, ...);
 

@@ -22,6 +22,7 @@ int wisp__collector_init(struct wisp__collector *collector, struct wisp__world *
     collector->finalizer.worker = (struct wisp__worker){
         .name = "wisp-finalizer", .run = wisp__finalizer_main, .arg = collector};
     wisp__pacer_init(collector);
+    collector->team.timeline = world->timeline;
     int error = wisp__team_init(&collector->team, world->space, config->markers);
     if (error)
         return wisp__fail(error, "no memory for the markers");

@@ -45,6 +45,8 @@ struct wisp__collector {
     wisp_stats stats;
     char late_thread[WISP__THREAD_NAME_BYTES];
 
+    wisp_phase_event progress; /* of the current attempt: see phase.h */
+
     struct wisp__worker background;
     struct wisp__worker pressure;
     struct wisp__finalizer finalizer;

@@ -5,6 +5,7 @@
 #include "base/testing.h"
 #include "collect/collector.h"
 #include "collect/mark.h"
+#include "collect/phase.h"
 
 /* Below this, sweeping takes less time than waking a thread to do it. */
 #define SWEEP_AT_ONCE_PAGES (16 * WISP__MIB / WISP__PAGE_BYTES)
@@ -56,9 +57,13 @@ static bool attempt(const struct wisp__collection *collection)
     wisp__team_prepare(&collector->team);
     if (collection->cause != WISP__CAUSE_GROWTH)
         wisp__world_let_parked_run(world);
+    wisp__phase_stop(collector, collection->cause);
     uint64_t start = wisp__now();
-    if (!wisp__pause_begin(collector))
+    if (!wisp__pause_begin(collector)) {
+        wisp__phase_postponed(collector);
         return false;
+    }
+    wisp__phase_mark(collector);
 
     atomic_store(&collector->wanted, WISP__CAUSE_NONE);
     atomic_store(&world->was_used, false);
@@ -70,6 +75,7 @@ static bool attempt(const struct wisp__collection *collection)
     if (collection->inspect)
         collection->inspect(collection->inspect_arg);
     wisp__hook_end(outer);
+    wisp__phase_sweep(collector);
     record_pause(collector, wisp__now() - start);
     wisp__sweep_begin(collector);
     wisp__world_release(world);

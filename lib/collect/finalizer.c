@@ -7,6 +7,7 @@
 #include "heap/serial.h"
 #include "reflect/hooks.h"
 #include "world/suspend.h"
+#include "world/timeline.h"
 
 #define HARMLESS_EXTERNAL_BYTES (16 * WISP__MIB)
 #define BLOCKED_AFTER_NS (20 * WISP__MS)
@@ -74,10 +75,12 @@ void wisp__finalizer_main(void *arg)
         if (!t && !(t = wisp__attach_worker(collector, &finalizer->worker)))
             return;
         t->runs_finalizers = true;
+        uint64_t start = wisp__span_begin(t->world->timeline);
         for (size_t index = wisp__next_finalizable_page(space, 0); index != WISP__NO_PAGE;
              index = wisp__next_finalizable_page(space, index + 1))
             if (atomic_load(&space->pages[index].pending_finalizers) != 0)
                 finalize_page(finalizer, t, &space->pages[index]);
+        wisp__span_end(t->world->timeline, "finalize", start);
         if (atomic_load(&collector->started) == cycle)
             wisp__pacer_settle_external(&collector->pacer);
         atomic_store(&finalizer->passes_done, pass);

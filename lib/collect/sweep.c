@@ -4,8 +4,10 @@
 
 #include "base/testing.h"
 #include "collect/collector.h"
+#include "collect/phase.h"
 #include "heap/marks.h"
 #include "heap/poison.h"
+#include "world/timeline.h"
 
 enum {
     TALLY_WORDS = sizeof(struct wisp__sweep_tally) / sizeof(uint64_t)
@@ -51,6 +53,7 @@ static void end_sweep(struct wisp__collector *collector)
     collector->stats.fragmented_bytes = tally.fragmented_bytes;
     collector->stats.freed_objects += tally.freed_objects;
     pthread_mutex_unlock(&collector->stats_lock);
+    wisp__phase_done(collector, &tally);
     atomic_fetch_add(&collector->finished, 1);
     wisp__wakeup_notify(&collector->changed);
     if (collector->config->on_pressure && collector->config->soft_limit_bytes != SIZE_MAX)
@@ -65,6 +68,7 @@ static void sweep_chunk(struct wisp__collector *collector, size_t chunk)
     uint64_t taken = ~atomic_load_explicit(&space->free[chunk], memory_order_relaxed);
     if (taken == 0)
         return;
+    uint64_t start = wisp__span_begin(collector->world->timeline);
     for (; taken != 0; taken &= taken - 1) {
         struct wisp__page *page =
             &space->pages[chunk * WISP__CHUNK_PAGES + (size_t)__builtin_ctzll(taken)];
@@ -75,6 +79,7 @@ static void sweep_chunk(struct wisp__collector *collector, size_t chunk)
             wisp__poison_dead(space, page);
         wisp__sweep_page(space, page, &tally);
     }
+    wisp__span_end(collector->world->timeline, "sweep", start);
     uint64_t words[TALLY_WORDS];
     memcpy(words, &tally, sizeof words);
     for (size_t i = 0; i < TALLY_WORDS; i++)

@@ -6,6 +6,7 @@
 #include "base/offheap.h"
 #include "base/report.h"
 #include "base/testing.h"
+#include "world/timeline.h"
 
 #define IDLE_SPIN_NS (50 * WISP__US)
 #define HELPERS_FROM_PAGES (WISP__MIB / WISP__PAGE_BYTES)
@@ -79,7 +80,9 @@ static void work_on_batch(struct wisp__team *team, struct wisp__marker *marker)
     pthread_mutex_unlock(&team->lock);
 
     wisp__step("team.took");
+    uint64_t start = wisp__span_begin(team->timeline);
     size_t scanned = wisp__marker_drain(marker);
+    wisp__span_end(team->timeline, "mark batch", start);
 
     pthread_mutex_lock(&team->lock);
     adjust_sharing(team, scanned);

@@ -12,6 +12,7 @@
 
 struct wisp__team {
     struct wisp__space *space;
+    struct wisp__timeline *timeline;
     struct wisp__marker *lead;
     struct wisp__helper *helpers;
     uint32_t helper_count;

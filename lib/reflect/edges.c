@@ -91,18 +91,20 @@ static size_t append(char *out, size_t size, size_t used, const char *text)
     return used + length;
 }
 
-size_t wisp__edge_path_format(char *out, size_t size, const struct wisp__edge_path *path)
+size_t wisp__edge_path_format(char *out, size_t size, const struct wisp__edge_path *path,
+                              size_t index_limit)
 {
     out[0] = '\0';
     if (!path)
         return 0;
-    size_t used = wisp__edge_path_format(out, size, path->outer);
+    size_t used = wisp__edge_path_format(out, size, path->outer, index_limit);
     if (used != 0)
         used = append(out, size, used, ".");
     used = append(out, size, used, path->field ? path->field->name : "(trace hook)");
     if (path->field && (path->field->flags & (WISP_FIELD_ARRAY | WISP_FIELD_FLEX))) {
-        char index[24];
-        (void)snprintf(index, sizeof index, "[%zu]", path->index);
+        char index[24] = "[]";
+        if (path->index < index_limit)
+            (void)snprintf(index, sizeof index, "[%zu]", path->index);
         used = append(out, size, used, index);
     }
     return used;

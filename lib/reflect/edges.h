@@ -38,7 +38,9 @@ struct wisp__edge_walker wisp__edge_walker(void (*visit)(struct wisp__edge_walke
 void wisp__edges_walk(struct wisp__edge_walker *walker, const wisp_type *type, void *obj,
                       size_t bytes);
 
-/* Writes a path such as "lanes[2].next" or "(trace hook)", cut to fit. Gives its length. */
-size_t wisp__edge_path_format(char *out, size_t size, const struct wisp__edge_path *path);
+/* Writes a path such as "lanes[2].next" or "(trace hook)", cut to fit. An index of `index_limit` or
+ * more is left out of its brackets. Gives the length. */
+size_t wisp__edge_path_format(char *out, size_t size, const struct wisp__edge_path *path,
+                              size_t index_limit);
 
 #endif

@@ -6,6 +6,7 @@
 #include "base/offheap.h"
 #include "runtime/verify.h"
 #include "world/suspend.h"
+#include "world/timeline.h"
 
 int wisp_version(void)
 {
@@ -21,8 +22,14 @@ static int start(wisp_heap *heap, uint32_t cpus)
     heap->world.cpus = cpus;
     heap->world.max_patience_ns = heap->config.max_patience_ms * WISP__MS;
     heap->collector.verify = heap->config.verify ? wisp__verify : NULL;
-    error = wisp__collector_init(&heap->collector, &heap->world, &heap->config);
+    const char *timeline = heap->config.timeline;
+    heap->config.timeline = NULL; /* the text was only lent */
+    if (timeline && *timeline && (error = wisp__timeline_open(&heap->world, timeline)))
+        wisp__log(&heap->log, "%s", wisp_last_error());
+    if (!error)
+        error = wisp__collector_init(&heap->collector, &heap->world, &heap->config);
     if (error) {
+        wisp__timeline_close(heap->world.timeline);
         wisp__world_destroy(&heap->world);
         wisp__space_destroy(&heap->space);
     }
@@ -99,7 +106,10 @@ int wisp_heap_destroy(wisp_heap *heap)
     wisp__run_suspended(wisp__this_host(), destroy, &destruction);
     if (destruction.error)
         return destruction.error;
+    if (heap->config.log_open_roots)
+        wisp__log_open_roots(heap);
     wisp__world_destroy(&heap->world);
+    wisp__timeline_close(heap->world.timeline);
     wisp__space_destroy(&heap->space);
     wisp__free(heap);
     return 0;

@@ -23,6 +23,9 @@ struct wisp_heap {
 int wisp__config_resolve(wisp_config *config, const wisp_config *given, uint32_t *cpus,
                          char **options);
 
+/* For wisp_heap_destroy, once the heap's threads have ended. */
+void wisp__log_open_roots(wisp_heap *heap);
+
 /* Installs the fork handlers, once. Nonzero without memory. */
 int wisp__fork_prepare_process(void);
 /* Makes fork look after a heap, and stops that again. */

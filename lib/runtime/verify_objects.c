@@ -18,7 +18,7 @@ static _Noreturn void fail_edge(const struct object_check *check, const struct w
                                 const char *other_name)
 {
     char path[WISP__LINE_BYTES / 4];
-    wisp__edge_path_format(path, sizeof path, edge->path);
+    wisp__edge_path_format(path, sizeof path, edge->path, SIZE_MAX);
     wisp__verify_fail(check->heap, "%.100s.%s, in the object at %p, holds %p: %s%.100s%s%.100s",
                       check->type->name, path, (void *)check->obj, edge->target, what, name, rest,
                       other_name);

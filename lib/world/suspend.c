@@ -7,6 +7,7 @@
 
 #include "base/testing.h"
 #include "world/scan.h"
+#include "world/timeline.h"
 
 /* About what sleeping and being woken costs. */
 #define PARK_SPIN_NS (30 * WISP__US)
@@ -23,6 +24,7 @@ void wisp__stop_running(wisp_thread *t)
 static void wait_for_release(struct wisp__world *world)
 {
     atomic_fetch_add(&world->parked, 1);
+    uint64_t start = wisp__span_begin(world->timeline);
     for (;;) {
         uint32_t ticket = wisp__wakeup_ticket(&world->released);
         if (atomic_load(&world->request) == WISP__STOP_NONE)
@@ -31,6 +33,7 @@ static void wait_for_release(struct wisp__world *world)
             !wisp__wakeup_spin(&world->released, ticket, PARK_SPIN_NS))
             wisp__wakeup_wait(&world->released, ticket, WISP__FOREVER);
     }
+    wisp__span_end(world->timeline, "parked", start);
     atomic_fetch_sub(&world->parked, 1);
 }
 

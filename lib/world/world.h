@@ -99,6 +99,7 @@ struct wisp__world {
     wisp_heap *heap;
     struct wisp__space *space;
     const struct wisp__log *log;
+    struct wisp__timeline *timeline; /* NULL unless one was asked for */
     uint32_t cpus;
     uint64_t max_patience_ns;
     _Atomic bool fences_at_enter; /* there is no membarrier */

@@ -58,7 +58,7 @@ static void options_override_only_what_they_name(void)
 static void every_field_but_the_callbacks_is_an_option(void)
 {
     wisp_config config = WISP_CONFIG_INIT;
-    size_t bytes = sizeof config.size + 2 * sizeof config.pressure_arg + 2 * sizeof config.log_arg;
+    size_t bytes = sizeof config.size + 3 * (sizeof config.on_log + sizeof config.log_arg);
     for (const struct wisp__setting *setting = wisp__settings; setting->name; setting++) {
         bytes += setting->width;
         if (setting->kind == WISP__SETTING_PATH)
