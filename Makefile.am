@@ -61,7 +61,7 @@ PY_LOG_DRIVER = $(tap_driver)
 TEST_SECONDS = 300
 LOG_COMPILER = timeout -k 10 $(TEST_SECONDS)
 SH_LOG_COMPILER = $(LOG_COMPILER) bash
-PY_LOG_COMPILER = $(LOG_COMPILER) python3
+PY_LOG_COMPILER = $(LOG_COMPILER) python3 -B
 AM_TESTS_ENVIRONMENT = export top_srcdir='$(abs_top_srcdir)' top_builddir='$(abs_top_builddir)' \
     CC='$(CC)' CFLAGS='$(CFLAGS)' CXX='$(CXX)' CXXFLAGS='$(CXXFLAGS)' LDFLAGS='$(LDFLAGS)' \
     WARN_CFLAGS='$(WARN_CFLAGS)' WITH_JEMALLOC='$(WITH_JEMALLOC)';
@@ -87,6 +87,8 @@ include lib/containers/Makefile.inc
 include lib/events/Makefile.inc
 include lib/inspect/Makefile.inc
 include lib/assets/Makefile.inc
+include examples/cached/Makefile.inc
+include examples/chat/Makefile.inc
 include examples/demo/Makefile.inc
 include tests/Makefile.inc
 include tests/reflect/Makefile.inc
@@ -95,3 +97,4 @@ include stress/Makefile.inc
 include bench/Makefile.inc
 include tests/core/Makefile.inc
 include models/Makefile.inc
+include tests/servers/Makefile.inc

@@ -1,0 +1,8 @@
+wisp_test_scripts += tests/servers/chat.py
+
+if HAVE_LIBEVENT
+wisp_test_scripts += \
+    tests/servers/cached_clients.py \
+    tests/servers/cached_memory.py \
+    tests/servers/cached_protocol.py
+endif
