@@ -1,6 +1,8 @@
 #include "collect/pacer.h"
 
 #include "collect/collector.h"
+#include "heap/pages.h"
+#include "heap/scavenge.h"
 #include "world/suspend.h"
 
 #define DEFAULT_FLOOR_BYTES (4 * WISP__MIB)
@@ -142,8 +144,25 @@ static void catch_up(void *arg)
     wisp__collect(&collection);
 }
 
+/* Large objects cannot use scattered free pages, and take untouched ones. The scattered ones must
+ * then go back at once, or the heap's resident size would far exceed max_bytes. */
+static void shed_free_pages(void *arg)
+{
+    struct wisp__collector *collector = arg;
+    struct wisp__space *space = collector->space;
+    if (!wisp__role_try_take(collector))
+        return;
+    size_t goal = space->max_pages - space->max_pages / 16;
+    size_t chunks = wisp__page_count(space) / WISP__CHUNK_PAGES;
+    for (size_t chunk = 0; chunk < chunks && GET(space->resident_pages) > goal; chunk++)
+        wisp__scavenge_chunk(space, chunk, 0);
+    wisp__role_release(collector);
+}
+
 void wisp__pace(struct wisp__collector *collector, wisp_thread *t)
 {
+    if (GET(collector->space->resident_pages) > collector->space->max_pages)
+        wisp__run_suspended(t->host, shed_free_pages, collector);
     uint64_t times_due = count_allocation(collector, t);
     if (times_due == 0)
         return;

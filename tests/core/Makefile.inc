@@ -1,5 +1,6 @@
 wisp_tests += \
     tests/core/bad_input \
+    tests/core/cgroups \
     tests/core/interleavings \
     tests/core/life \
     tests/core/limits \

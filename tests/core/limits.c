@@ -223,6 +223,36 @@ static void pressure_is_reported_only_near_the_soft_limit(void)
     close_heap(t);
 }
 
+static void scattered_free_pages_do_not_add_to_the_limit(void)
+{
+    enum {
+        PAGES = 448
+    };
+    wisp_config config = WISP_CONFIG_INIT;
+    config.max_bytes = 16 * MIB;
+    wisp_thread *t = open_heap(&config);
+    wisp_enter(t);
+    Vector *kept = new_vector(t, PAGES);
+    wisp_root *root = new_root(t, kept);
+    for (size_t i = 0; i < PAGES; i++)
+        kept->items[i] = new_bytes(t, ENTRY_BYTES);
+    for (size_t i = 0; i < PAGES; i++)
+        if (i % 8 != 0)
+            kept->items[i] = NULL;
+    wisp_leave(t);
+    collect_fully(t);
+
+    /* None of these fits in the holes. */
+    wisp_enter(t);
+    kept = wisp_root_get(root);
+    for (size_t i = 0; i < 24; i++)
+        CHECK((kept->items[i * 8 + 1] = new_bytes(t, MIB / 2)));
+    wisp_leave(t);
+    CHECK(stats_of(t).committed_bytes <= 20 * MIB);
+    wisp_root_free(root);
+    close_heap(t);
+}
+
 static void the_figures_add_up(void)
 {
     wisp_thread *t = open_manual_heap();
@@ -267,6 +297,7 @@ int main(void)
     TAP_RUN(off_heap_bytes_stay_bounded);
     TAP_RUN(off_heap_bytes_do_not_count_toward_the_limit);
     TAP_RUN(pressure_is_reported_only_near_the_soft_limit);
+    TAP_RUN(scattered_free_pages_do_not_add_to_the_limit);
     TAP_RUN(the_figures_add_up);
     return tap_done();
 }
