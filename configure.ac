@@ -34,6 +34,8 @@ dnl Required by the library.
 PKG_CHECK_MODULES([CK], [ck], [],
                   [AC_MSG_ERROR([Concurrency Kit is missing: install the package libck-dev (ck-devel on Fedora)])])
 WISP_JEMALLOC
+dnl For plugins. Since glibc 2.34 it needs no library.
+AC_SEARCH_LIBS([dlopen], [dl])
 AC_CHECK_HEADER([sys/sdt.h], [WISP_DEFINES="$WISP_DEFINES -DHAVE_SYS_SDT_H"])
 AC_SUBST([WISP_DEFINES])
 dnl The sources take WISP_DEFINES alone; this keeps autoconf's own macros off the command lines.

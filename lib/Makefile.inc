@@ -63,6 +63,7 @@ libwisp_la_SOURCES += \
     lib/runtime/alloc.c \
     lib/runtime/collect.c \
     lib/runtime/config.c \
+    lib/runtime/extension.c \
     lib/runtime/fork.c \
     lib/runtime/heap.c \
     lib/runtime/object.c \

@@ -36,7 +36,8 @@ WISP__API const wisp_type *wisp_soft_class_get(wisp_thread *t, wisp_soft_class s
 WISP__API const wisp_type *wisp_soft_class_load(wisp_thread *t, wisp_soft_class soft,
                                                 const wisp_type *base_or_null);
 
-/* Loads it on the pool, as wisp_request_load. Use wisp_soft_class_get once that has ended. */
+/* Loads it on the pool, as wisp_request_load. Use wisp_soft_class_get once that has ended. A name
+ * in the registry has nothing to load: the request has no paths, or this fails with ENOENT. */
 WISP__API wisp_request *wisp_soft_class_request(wisp_thread *t, wisp_soft_class soft,
                                                 const wisp_request_options *options_or_null);
 

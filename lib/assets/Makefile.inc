@@ -1,2 +1,18 @@
 wisp_headers += include/wisp/loader.h include/wisp/path.h include/wisp/request.h \
     include/wisp/soft.h include/wisp/soft_class.h
+libwisp_la_SOURCES += \
+    lib/assets/assets.c \
+    lib/assets/completions.c \
+    lib/assets/entry.c \
+    lib/assets/graph.c \
+    lib/assets/mount.c \
+    lib/assets/path.c \
+    lib/assets/plugin.c \
+    lib/assets/pool.c \
+    lib/assets/publish.c \
+    lib/assets/request.c \
+    lib/assets/run.c \
+    lib/assets/schedule.c \
+    lib/assets/soft.c \
+    lib/assets/soft_class.c \
+    lib/assets/wait.c

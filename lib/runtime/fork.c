@@ -20,6 +20,7 @@ static void each_lock(wisp_heap *heap, int (*apply)(pthread_mutex_t *))
     apply(&heap->space.grow_lock);
     apply(&heap->collector.team.lock);
     apply(&heap->collector.stats_lock);
+    apply(&heap->extension.lock);
 }
 
 static void before_fork(void)
@@ -52,6 +53,7 @@ static void after_fork_in_child(void)
     for (wisp_heap *heap = heaps; heap; heap = heap->next) {
         wisp__world_after_fork(&heap->world);
         wisp__collector_after_fork(&heap->collector);
+        wisp__extension_after_fork(&heap->extension);
     }
     after_fork();
 }

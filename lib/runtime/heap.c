@@ -61,6 +61,7 @@ static wisp_heap *create(const wisp_config *config_or_null, char **options)
         errno = error;
         return NULL;
     }
+    wisp__extension_init(&heap->extension);
     wisp__fork_watch(heap);
     return heap;
 }
@@ -85,12 +86,16 @@ static void destroy(void *arg)
 {
     struct destruction *destruction = arg;
     wisp_heap *heap = destruction->heap;
-    destruction->error = wisp__world_is_busy(&heap->world)
-                             ? wisp__fail(EBUSY, "the heap has a wisp_attach or a scope open")
-                             : wisp__collector_shut_down(&heap->collector);
+    if (wisp__world_is_busy(&heap->world)) {
+        destruction->error = wisp__fail(EBUSY, "the heap has a wisp_attach or a scope open");
+        return;
+    }
+    wisp__extension_stop(&heap->extension);
+    destruction->error = wisp__collector_shut_down(&heap->collector);
     if (destruction->error)
         return;
     wisp__fork_unwatch(heap);
+    wisp__extension_destroy(&heap->extension);
     wisp__collector_destroy(&heap->collector);
 }
 
@@ -100,7 +105,8 @@ int wisp_heap_destroy(wisp_heap *heap)
         return 0;
     wisp__refuse_in_hook("wisp_heap_destroy");
     if (wisp__worker_is_caller(&heap->collector.finalizer.worker) ||
-        wisp__worker_is_caller(&heap->collector.pressure))
+        wisp__worker_is_caller(&heap->collector.pressure) ||
+        wisp__extension_owns_caller(&heap->extension))
         return wisp__fail(EBUSY, "a heap's own thread cannot destroy it");
     struct destruction destruction = {heap, 0};
     wisp__run_suspended(wisp__this_host(), destroy, &destruction);

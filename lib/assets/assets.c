@@ -1,0 +1,99 @@
+/* The life cycle of a heap's assets. */
+#include "assets/assets.h"
+
+#include <errno.h>
+
+#include "assets/load.h"
+
+WISP_STATIC_TYPE(wisp__assets, WISP_FIELDS(WISP_REF(wisp__assets, paths, wisp_map),
+                                           WISP_REF(wisp__assets, records, wisp_ephemeron_map),
+                                           WISP_REF(wisp__assets, plugins, wisp_map),
+                                           WISP_REF(wisp__assets, aliases, wisp_path_entry),
+                                           WISP_REF(wisp__assets, mounts, wisp__mount),
+                                           WISP_REF(wisp__assets, completions, wisp_completions),
+                                           WISP_REFS(wisp__assets, first, wisp_load),
+                                           WISP_REFS(wisp__assets, last, wisp_load)));
+
+static bool owns_caller(void *state)
+{
+    return wisp__pool_owns_caller(state);
+}
+
+static void stop(void *state)
+{
+    wisp__assets *assets = state;
+    wisp__wakeup_notify(&assets->changed);
+    wisp__pool_stop(assets);
+}
+
+static void destroy(void *state)
+{
+    wisp__completions_close_all(state);
+}
+
+static void after_fork(void *state)
+{
+    wisp__assets *assets = state;
+    assets->survivor = wisp__this_host();
+    wisp__pool_after_fork(assets);
+    wisp__completions_after_fork(assets);
+}
+
+static const struct wisp__extension_hooks hooks = {owns_caller, stop, destroy, after_fork};
+
+wisp__assets *wisp__assets_of(wisp_thread *t)
+{
+    wisp__assets *assets = wisp__assets_if_any(t);
+    if (assets)
+        return assets;
+    wisp_map *paths = wisp__entry_table_new(t);
+    wisp_map *plugins = paths ? wisp_map_new(t, NULL) : NULL;
+    wisp_ephemeron_map *records = plugins ? wisp_ephemeron_map_new(t, NULL) : NULL;
+    assets = records ? WISP_NEW(t, wisp__assets) : NULL;
+    wisp_root *root = assets ? wisp_root_new(t, assets) : NULL;
+    if (!root)
+        return NULL;
+    wisp_root_set_name(root, "paths and loads");
+    WISP_STORE(t, assets->paths, paths);
+    WISP_STORE(t, assets->plugins, plugins);
+    WISP_STORE(t, assets->records, records);
+    assets->heap = t->heap;
+    wisp__pool_init(assets);
+    if (!wisp__extension_install(&t->heap->extension, &hooks, assets))
+        wisp_root_free(root);
+    return wisp__assets_if_any(t);
+}
+
+int wisp__check_options(const char *what, const void *options, size_t known)
+{
+    size_t size = options ? *(const size_t *)options : 0;
+    if (size < known)
+        return wisp__fail(EINVAL, "a %s must start from its _INIT macro", what);
+    for (size_t i = known; i < size; i++)
+        if (((const char *)options)[i])
+            return wisp__fail(EINVAL, "the %s sets a field that this version lacks", what);
+    return 0;
+}
+
+void *wisp__expect_type(wisp_thread *t, const char *path, void *obj, const wisp_type *type_or_null)
+{
+    if (!type_or_null || wisp_is_a(t, obj, type_or_null))
+        return obj;
+    wisp__fail(EPROTOTYPE, "%s is a %s, not a %s", path, wisp_type_of(t, obj)->name,
+               type_or_null->name);
+    return NULL;
+}
+
+int wisp__check_soft(wisp_thread *t, wisp_soft soft)
+{
+    if (wisp_is_a(t, soft.entry, WISP_TYPEOF(wisp_path_entry)))
+        return 0;
+    return wisp__fail(EINVAL, "the soft pointer is %s", soft.entry ? "not of this heap" : "null");
+}
+
+wisp__assets *wisp__assets_for(wisp_thread *t, const void *handle, const char *call)
+{
+    if (!wisp_type_of(t, handle))
+        wisp__misuse(call, t->name, "the handle is not of this heap");
+    return wisp__assets_if_any(t);
+}

@@ -1,0 +1,109 @@
+/* One heap's paths, mounts and loads: a rooted managed object, made at first use.
+ *
+ * One lock guards all that changes. Its holder is in a scope, and never parks, allocates or runs
+ * users' code, so a waiter may stay in its scope. Whatever a change needs is allocated first. */
+#ifndef WISP_ASSETS_ASSETS_H
+#define WISP_ASSETS_ASSETS_H
+
+#include "assets/entry.h"
+#include "base/worker.h"
+#include "runtime/heap.h"
+#include "world/require.h"
+
+/* The lists of loads: a queue for each priority, and those that run. */
+enum {
+    WISP__QUEUES = WISP_PRIORITY_URGENT - WISP_PRIORITY_LOW + 1,
+    WISP__RUNNING_LIST = WISP__QUEUES,
+    WISP__LOAD_LISTS
+};
+
+typedef struct wisp__mount wisp__mount;
+
+typedef struct wisp__assets {
+    wisp_map *paths;
+    wisp_ephemeron_map *records;
+    wisp_map *plugins; /* keeps them loaded */
+    wisp_path_entry *aliases;
+    wisp__mount *mounts;
+    wisp_completions *completions;
+
+    wisp_load *first[WISP__LOAD_LISTS];
+    wisp_load *last[WISP__LOAD_LISTS];
+    size_t queued;
+    size_t running;
+    wisp_load *due;    /* loads to look at again before the lock is released */
+    uint64_t searches; /* numbers each walk of the graph of loads */
+    bool has_news;     /* `changed` is to be notified */
+    /* After fork, until the loads of the vanished threads are queued again: the thread left. */
+    const struct wisp__host *survivor;
+
+    /* Usable outside a scope, and without the lock. */
+    wisp_heap *heap;
+    struct wisp__wakeup changed; /* for those who wait for a request */
+    struct wisp__wakeup work;    /* for the pool */
+    _Atomic unsigned thread_limit;
+    struct wisp__pool_thread {
+        struct wisp__worker worker;
+        struct wisp__assets *assets;
+    } pool[WISP_MAX_LOADER_THREADS];
+} wisp__assets;
+
+/* Needs a scope, and may park. NULL with errno. */
+wisp__assets *wisp__assets_of(wisp_thread *t);
+
+static inline wisp__assets *wisp__assets_if_any(const wisp_thread *t)
+{
+    /* Acquire pairs with the store in wisp__extension_install. */
+    return atomic_load_explicit(&t->heap->extension.state, memory_order_acquire);
+}
+
+static inline void wisp__assets_lock(const wisp__assets *assets)
+{
+    pthread_mutex_lock(&assets->heap->extension.lock);
+}
+
+static inline void wisp__assets_unlock(const wisp__assets *assets)
+{
+    pthread_mutex_unlock(&assets->heap->extension.lock);
+}
+
+static inline bool wisp__assets_are_closing(const wisp__assets *assets)
+{
+    return atomic_load(&assets->heap->extension.closing);
+}
+
+/* Checks the `size` of an options struct of `known` bytes, and that any later fields are zero. */
+int wisp__check_options(const char *what, const void *options, size_t known);
+
+/* `obj` if it is a `type_or_null`. Otherwise NULL with EPROTOTYPE. */
+void *wisp__expect_type(wisp_thread *t, const char *path, void *obj, const wisp_type *type_or_null);
+
+/* EINVAL unless `soft` has a path, and is of this heap. */
+int wisp__check_soft(wisp_thread *t, wisp_soft soft);
+
+/* The assets that a request or a queue belongs to. One of another heap is misuse. */
+wisp__assets *wisp__assets_for(wisp_thread *t, const void *handle, const char *call);
+
+/* ---- path.c */
+
+/* Finds or makes the record of `obj`. May park. NULL with errno. */
+wisp__record *wisp__record_prepare(wisp_thread *t, void *obj);
+/* Under the lock: 0, or why `obj` cannot take the path of `entry`: EBUSY, or EINVAL if killed. */
+int wisp__path_check_claim(wisp_thread *t, const wisp_path_entry *entry, void *obj);
+/* Under the lock: makes `obj`, which has a record, the entry's target. NULL frees the path. */
+void wisp__path_set(wisp_thread *t, wisp_path_entry *entry, void *obj);
+
+/* ---- mount.c */
+
+struct wisp__mount {
+    wisp__mount *next;
+    wisp_loader loader;
+    size_t length;
+    char prefix[];
+};
+WISP_DECLARE(wisp__mount);
+
+/* Under the lock: the mount that serves `path`, or NULL. */
+wisp__mount *wisp__mount_for(const wisp__assets *assets, const char *path);
+
+#endif

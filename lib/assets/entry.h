@@ -1,0 +1,87 @@
+/* The entry that all soft pointers to one path share, and what hangs on it.
+ *
+ *   path table ..> entry ..> object       "..>" is weak
+ *   object ==> record --> entry           "==>" is an ephemeron: a named object keeps its entry
+ *   request or record --> pin --> object  and entry ..> pin, so that a swap can update it
+ *
+ * Invariants
+ * 1. `target`, `alias`, `pin`, `load` and a record's fields are written under the assets lock.
+ *    Readers of `target`, `alias`, `part` and a record take no lock.
+ * 2. `target` is WISP__REDIRECTED exactly while the entry is an alias: `alias` is set before that
+ *    value is stored, and cleared after it is replaced. Aliases form no cycle.
+ * 3. The entry of "asset#part" has no target of its own. It answers from the record of the asset's
+ *    current object, so one store swaps an asset together with its parts.
+ * 4. An entry that only a finalizer can reach has left the table, and the path may have a new one.
+ *    Such an orphan has no target and is no alias; its `self` is dead. */
+#ifndef WISP_ASSETS_ENTRY_H
+#define WISP_ASSETS_ENTRY_H
+
+#include <wisp.h>
+
+/* Never resolves, as its serial is zero. */
+#define WISP__REDIRECTED ((uint64_t)1)
+
+/* The sub-objects of one version of an asset. It keeps none of them alive. */
+typedef struct wisp__parts {
+    wisp_weak owner; /* null until it is published, and once its owner has other parts */
+    wisp_map *by_name;
+} wisp__parts;
+
+typedef struct wisp__part {
+    wisp_weak object;
+    wisp__parts *parts;
+} wisp__part;
+
+/* Keeps one object alive: a path's current one, or a member of a list. */
+typedef struct wisp__pin {
+    void *object;
+    struct wisp__pin *next;
+} wisp__pin;
+
+/* What an object owns because it has, or had, a path. */
+typedef struct wisp__record {
+    wisp_path_entry *entry; /* the object has this path only while it is the entry's target */
+    wisp__parts *parts;
+    wisp__pin *kept; /* its parts, and the pins of its dependencies */
+} wisp__record;
+
+struct wisp_path_entry {
+    wisp_weak target; /* first, for the inline wisp_soft_get */
+    wisp_weak self;
+    wisp_path_entry *alias;
+    wisp_path_entry *asset; /* for "asset#part" */
+    wisp__part *part;       /* the latest that it led to */
+    wisp_weak pin;
+    wisp_load *load;
+    wisp_path_entry *previous_alias; /* the list that keeps aliases alive */
+    wisp_path_entry *next_alias;
+    uint32_t length;
+    char text[];
+};
+
+WISP_DECLARE(wisp_path_entry);
+WISP_DECLARE(wisp__parts);
+WISP_DECLARE(wisp__part);
+WISP_DECLARE(wisp__pin);
+WISP_DECLARE(wisp__record);
+
+/* All of these need a scope. The first two may park, and fail with errno. */
+
+wisp_map *wisp__entry_table_new(wisp_thread *t);
+/* Checks `path`, and finds or makes its entry. */
+wisp_path_entry *wisp__entry_intern(wisp_thread *t, const char *path);
+
+wisp_path_entry *wisp__entry_find(wisp_thread *t, const char *path, size_t length);
+bool wisp__entry_is_orphan(wisp_thread *t, const wisp_path_entry *entry);
+/* Where its aliases end. Stable only under the lock. */
+wisp_path_entry *wisp__entry_follow(wisp_path_entry *entry);
+/* The same, and from a part on to its asset. */
+wisp_path_entry *wisp__entry_asset(wisp_path_entry *entry);
+/* The name after the "#". */
+const char *wisp__entry_part_name(const wisp_path_entry *entry);
+
+wisp__record *wisp__record_of(wisp_thread *t, const void *obj);
+/* The sub-object `name`, if it is alive. */
+void *wisp__parts_get(wisp_thread *t, const wisp__parts *parts_or_null, const char *name);
+
+#endif

@@ -1,0 +1,194 @@
+/* Loads, and those who want them. All of it is managed, and changes under the assets lock.
+ *
+ * A want is an edge to a load, from a request or from a load that depends on it. It is open while
+ * it is among that load's waiters, and is settled once, with an object or an error.
+ *
+ *   HELD     a reload behind its path's load       -> QUEUED when that one ends
+ *   QUEUED   waits for a thread                    -> RUNNING, by the pool or by a waiter
+ *   RUNNING  its loader runs, without the lock     -> BUILT; QUEUED if it has to start again
+ *   BUILT    has a result or an error              -> ENDED with an error, or once every load that
+ *   ENDED    its waiters are settled                  it reaches through open wants is BUILT too
+ *
+ * Invariants
+ * 1. A path has at most one load, entry->load, and at most one HELD behind it.
+ * 2. A BUILT load occupies no thread, so a cycle of declared dependencies cannot hang. A loader
+ *    that waits instead runs what it waits for, and fails if that leads back to its own thread.
+ * 3. Every load that has not ended is reachable from the lists in wisp__assets.
+ * 4. While a load is RUNNING, its output belongs to its runner. */
+#ifndef WISP_ASSETS_LOAD_H
+#define WISP_ASSETS_LOAD_H
+
+#include "assets/assets.h"
+
+enum wisp__load_state {
+    WISP__LOAD_HELD = 1,
+    WISP__LOAD_QUEUED = 2,
+    WISP__LOAD_RUNNING = 4,
+    WISP__LOAD_BUILT = 8,
+    WISP__LOAD_ENDED = 16
+};
+
+/* How a load or a want ended. */
+typedef struct wisp__outcome {
+    int error;
+    const char *reason;       /* a constant, for want of a message; may be NULL */
+    wisp_string *message;     /* may be NULL */
+    wisp_path_entry *culprit; /* where the failure began */
+} wisp__outcome;
+
+typedef struct wisp__want {
+    wisp_path_entry *entry;
+    wisp_request *request; /* its owner is this or `dependent` */
+    wisp_load *dependent;
+    struct wisp__want *next; /* of the same owner */
+    wisp_load *spare;        /* used if the path has no load to join */
+    wisp__pin *holder;       /* its `object` is the pin of the path */
+
+    wisp_load *load; /* while it is open */
+    struct wisp__want *previous_waiter;
+    struct wisp__want *next_waiter;
+
+    void *result;
+    wisp__outcome outcome;
+} wisp__want;
+
+struct wisp_load {
+    wisp__assets *assets;
+    wisp_path_entry *entry;
+    enum wisp__load_state state;
+    wisp_priority priority;
+    bool reload;
+    wisp_load *held;
+    wisp_load *previous; /* in its list */
+    wisp_load *next;
+    wisp__want *waiters; /* the latest first */
+    _Atomic bool abandoned;
+
+    const struct wisp__host *runner;
+    wisp__mount *mount;
+    wisp_request *awaited; /* by its loader */
+    const char *relative_path;
+    char *cause; /* on the runner's stack */
+    bool saw_cancel;
+
+    /* Its output. */
+    void *result;
+    wisp__parts *parts;
+    wisp__pin *kept;
+    wisp__want *needs; /* those before it in the list are settled */
+    wisp__want *last_need;
+    wisp__outcome outcome;
+
+    /* Not traced, and meaningless once the lock is released. */
+    wisp_load *next_due;
+    bool is_due;
+    wisp_load *next_found;
+    uint64_t found_in;
+};
+
+struct wisp_request {
+    _Atomic int state;
+    _Atomic size_t done;
+    size_t count;
+    bool has_failed;
+    wisp_root *_Atomic root;
+    wisp_completions *completions;
+    wisp_completion_fn *on_done;
+    wisp_weak owner;
+    bool has_owner;
+    void *arg;
+    wisp_request *next_completed;
+    wisp__want *open; /* those before it are settled */
+    wisp__want *wants[];
+};
+
+WISP_DECLARE(wisp_load);
+WISP_DECLARE(wisp__want);
+WISP_DECLARE(wisp_request);
+WISP_DECLARE(wisp_completions);
+
+/* All of these need a scope, and the lock unless they say otherwise. */
+
+/* ---- schedule.c */
+
+/* Takes the lock, and first puts right what a fork has left. */
+void wisp__loads_lock(wisp_thread *t, wisp__assets *assets);
+/* Releases it, and wakes the waiters and the pool. */
+void wisp__loads_unlock(wisp_thread *t, wisp__assets *assets);
+
+/* Without the lock; may park. NULL with errno. */
+wisp__want *wisp__want_new(wisp_thread *t, wisp_path_entry *entry);
+/* Settles it at once, or opens it on a load. */
+void wisp__want_submit(wisp_thread *t, wisp__assets *assets, wisp__want *want,
+                       wisp_priority priority, bool reload);
+/* If it is open, closes it as cancelled, and does not tell its owner. */
+void wisp__want_withdraw(wisp_thread *t, wisp__assets *assets, wisp__want *want);
+
+/* The queued load that is next in turn, or NULL. */
+wisp_load *wisp__loads_next(const wisp__assets *assets);
+/* From QUEUED to RUNNING on this thread. */
+void wisp__load_claim(wisp_thread *t, wisp__assets *assets, wisp_load *load);
+/* From RUNNING on, as far as it can go. */
+void wisp__load_finish(wisp_thread *t, wisp__assets *assets, wisp_load *load);
+
+/* ---- graph.c */
+
+/* A breadth-first walk over what loads wait for. It ends at the first load in a `stop_at` state,
+ * or one that has failed if `stop_at_failure`, or one that runs on `stop_at_runner`. */
+struct wisp__search {
+    unsigned stop_at;
+    bool stop_at_failure;
+    const struct wisp__host *stop_at_runner;
+    wisp_load *stopped; /* where it ended, if it did so early */
+    wisp_load *first;   /* all that it found, linked by next_found */
+    wisp_load *last;
+    uint64_t number;
+};
+
+void wisp__search_from_load(wisp_thread *t, struct wisp__search *search, wisp_load *load);
+void wisp__search_from_request(wisp_thread *t, struct wisp__search *search, wisp_request *request);
+
+/* ---- publish.c */
+
+/* Whether a BUILT load can be published; if not, it sets the load's outcome. */
+bool wisp__load_check(wisp_thread *t, wisp_load *load);
+/* Gives the object that the load's waiters get. */
+void *wisp__load_publish(wisp_thread *t, wisp_load *load);
+/* The object that `entry` names in `asset`; NULL for a missing part. */
+void *wisp__select(wisp_thread *t, wisp_path_entry *entry, void *asset);
+void wisp__outcome_set(wisp_thread *t, wisp__outcome *outcome, wisp__outcome value);
+wisp__outcome wisp__missing_part(wisp_path_entry *entry);
+
+/* ---- run.c */
+
+/* Runs a queued load on this thread, without the lock meanwhile. May park and block. The pool
+ * leaves its only scope for that; others keep theirs, in a blocking region. */
+void wisp__load_run(wisp_thread *t, wisp__assets *assets, wisp_load *load, bool on_pool);
+
+/* ---- wait.c */
+
+/* Waits for the request, without the lock meanwhile. May park and block. 0 or an errno value. */
+int wisp__request_await(wisp_thread *t, wisp__assets *assets, wisp_request *request,
+                        uint64_t deadline, bool run_loads);
+
+/* ---- request.c */
+
+void wisp__request_note_settled(wisp_thread *t, wisp__assets *assets, const wisp__want *want);
+
+/* ---- completions.c */
+
+void wisp__completions_post(wisp_thread *t, wisp_request *request);
+/* These two need neither a scope nor the lock: no other thread uses the heap. */
+void wisp__completions_after_fork(const wisp__assets *assets);
+void wisp__completions_close_all(const wisp__assets *assets);
+
+/* ---- pool.c: without the lock. */
+
+void wisp__pool_init(wisp__assets *assets);
+/* Starts threads for `loads` loads, within the limit. Fails only if the pool has no thread. */
+int wisp__pool_start(wisp__assets *assets, size_t loads);
+bool wisp__pool_owns_caller(const wisp__assets *assets);
+void wisp__pool_stop(wisp__assets *assets);
+void wisp__pool_after_fork(wisp__assets *assets);
+
+#endif

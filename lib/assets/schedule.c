@@ -1,0 +1,330 @@
+/* The transitions of loads; load.h has the states. A change that may let another load go on makes
+ * that one due, and the due are looked at before the lock is released, so nothing recurses. */
+#include <errno.h>
+
+#include "assets/load.h"
+
+static size_t list_of(const wisp_load *load)
+{
+    return load->state == WISP__LOAD_RUNNING ? WISP__RUNNING_LIST
+                                             : (size_t)(WISP_PRIORITY_URGENT - load->priority);
+}
+
+static bool is_listed(const wisp_load *load)
+{
+    return load->state & (WISP__LOAD_QUEUED | WISP__LOAD_RUNNING);
+}
+
+static size_t *counter_of(wisp__assets *assets, const wisp_load *load)
+{
+    return load->state == WISP__LOAD_RUNNING ? &assets->running : &assets->queued;
+}
+
+/* Changes a load's state and priority, and with them its list. */
+static void move(wisp_thread *t, wisp__assets *assets, wisp_load *load, enum wisp__load_state state,
+                 wisp_priority priority)
+{
+    if (is_listed(load)) {
+        size_t list = list_of(load);
+        WISP_STORE(t, *(load->previous ? &load->previous->next : &assets->first[list]), load->next);
+        WISP_STORE(t, *(load->next ? &load->next->previous : &assets->last[list]), load->previous);
+        WISP_STORE(t, load->previous, NULL);
+        WISP_STORE(t, load->next, NULL);
+        --*counter_of(assets, load);
+    }
+    load->state = state;
+    load->priority = priority;
+    if (is_listed(load)) {
+        size_t list = list_of(load);
+        WISP_STORE(t, load->previous, assets->last[list]);
+        WISP_STORE(t, *(load->previous ? &load->previous->next : &assets->first[list]), load);
+        WISP_STORE(t, assets->last[list], load);
+        ++*counter_of(assets, load);
+    }
+    assets->has_news = true;
+}
+
+static void make_due(wisp__assets *assets, wisp_load *load)
+{
+    if (load->is_due)
+        return;
+    load->is_due = true;
+    load->next_due = assets->due;
+    assets->due = load;
+}
+
+static void drop_output(wisp_thread *t, wisp_load *load)
+{
+    WISP_STORE(t, load->result, NULL);
+    WISP_STORE(t, load->parts, NULL);
+    WISP_STORE(t, load->kept, NULL);
+    WISP_STORE(t, load->needs, NULL);
+    WISP_STORE(t, load->last_need, NULL);
+    WISP_STORE(t, load->awaited, NULL);
+    WISP_STORE(t, load->mount, NULL);
+    wisp__outcome_set(t, &load->outcome, (wisp__outcome){0});
+}
+
+static void start_again(wisp_thread *t, wisp__assets *assets, wisp_load *load)
+{
+    drop_output(t, load);
+    move(t, assets, load, WISP__LOAD_QUEUED, load->priority);
+    make_due(assets, load);
+}
+
+wisp__want *wisp__want_new(wisp_thread *t, wisp_path_entry *entry)
+{
+    if (wisp__entry_is_orphan(t, entry) && !(entry = wisp__entry_intern(t, entry->text)))
+        return NULL;
+    wisp__want *want = WISP_NEW(t, wisp__want);
+    wisp_load *spare = want ? WISP_NEW(t, wisp_load) : NULL;
+    wisp__pin *holder = spare ? WISP_NEW(t, wisp__pin) : NULL;
+    wisp__pin *pin = holder ? WISP_NEW(t, wisp__pin) : NULL;
+    if (!pin)
+        return NULL;
+    WISP_STORE(t, holder->object, pin);
+    WISP_STORE(t, want->holder, holder);
+    WISP_STORE(t, want->spare, spare);
+    WISP_STORE(t, want->entry, entry);
+    return want;
+}
+
+static void close_want(wisp_thread *t, wisp__want *want)
+{
+    wisp__want *previous = want->previous_waiter;
+    WISP_STORE(t, *(previous ? &previous->next_waiter : &want->load->waiters), want->next_waiter);
+    if (want->next_waiter)
+        WISP_STORE(t, want->next_waiter->previous_waiter, previous);
+    WISP_STORE(t, want->previous_waiter, NULL);
+    WISP_STORE(t, want->next_waiter, NULL);
+    WISP_STORE(t, want->load, NULL);
+}
+
+/* `asset` is NULL if the outcome is an error. */
+static void settle(wisp_thread *t, wisp__assets *assets, wisp__want *want, void *asset,
+                   wisp__outcome outcome)
+{
+    if (asset) {
+        WISP_STORE(t, ((wisp__pin *)want->holder->object)->object, asset);
+        WISP_STORE(t, want->result, wisp__select(t, want->entry, asset));
+        if (!want->result)
+            outcome = wisp__missing_part(want->entry);
+    }
+    wisp__outcome_set(t, &want->outcome, outcome);
+    wisp_load *dependent = want->dependent;
+    if (!dependent) {
+        wisp__request_note_settled(t, assets, want);
+    } else if (dependent->state == WISP__LOAD_BUILT) {
+        if (!dependent->outcome.error)
+            wisp__outcome_set(t, &dependent->outcome, outcome);
+        make_due(assets, dependent);
+    }
+}
+
+static void raise_priority(wisp_thread *t, wisp__assets *assets, wisp_load *load,
+                           wisp_priority priority)
+{
+    if (load->priority >= priority)
+        return;
+    struct wisp__search search = {0};
+    wisp__search_from_load(t, &search, load);
+    for (wisp_load *found = search.first; found; found = found->next_found) {
+        if (found->priority >= priority)
+            continue;
+        if (found->state == WISP__LOAD_QUEUED)
+            move(t, assets, found, WISP__LOAD_QUEUED, priority);
+        else
+            found->priority = priority;
+    }
+}
+
+/* A reload may join only a load that has read nothing yet. */
+static wisp_load *load_to_join(wisp_thread *t, wisp__assets *assets, wisp_path_entry *entry,
+                               wisp_load *spare, wisp_priority priority, bool reload)
+{
+    wisp_load *current = entry->load;
+    bool hold = current && reload && (current->state != WISP__LOAD_QUEUED || current->held);
+    wisp_load **place = hold ? &current->held : &entry->load;
+    if (!*place) {
+        spare->assets = assets;
+        WISP_STORE(t, spare->entry, entry);
+        move(t, assets, spare, hold ? WISP__LOAD_HELD : WISP__LOAD_QUEUED, priority);
+        WISP_STORE(t, *place, spare);
+    }
+    if (reload)
+        (*place)->reload = true;
+    raise_priority(t, assets, *place, priority);
+    raise_priority(t, assets, entry->load, priority);
+    return *place;
+}
+
+void wisp__want_submit(wisp_thread *t, wisp__assets *assets, wisp__want *want,
+                       wisp_priority priority, bool reload)
+{
+    wisp_path_entry *entry = wisp__entry_asset(want->entry);
+    wisp_load *spare = WISP_EXCHANGE(t, want->spare, NULL);
+    void *asset = wisp_weak_get(t, entry->target);
+    wisp__pin *pin = wisp_weak_get(t, entry->pin);
+    if (pin) {
+        WISP_STORE(t, want->holder->object, pin);
+    } else {
+        pin = want->holder->object;
+        WISP_STORE(t, pin->object, asset);
+        WISP_STORE(t, entry->pin, wisp_weak_of(t, pin));
+    }
+    if (asset && !reload) {
+        settle(t, assets, want, asset, (wisp__outcome){0});
+        return;
+    }
+    wisp_load *load = load_to_join(t, assets, entry, spare, priority, reload);
+    WISP_STORE(t, want->load, load);
+    WISP_STORE(t, want->next_waiter, load->waiters);
+    if (load->waiters)
+        WISP_STORE(t, load->waiters->previous_waiter, want);
+    WISP_STORE(t, load->waiters, want);
+    atomic_store(&load->abandoned, false);
+}
+
+void wisp__want_withdraw(wisp_thread *t, wisp__assets *assets, wisp__want *want)
+{
+    wisp_load *load = want->load;
+    if (!load)
+        return;
+    close_want(t, want);
+    want->outcome.error = ECANCELED;
+    WISP_STORE(t, want->holder, NULL);
+    if (!load->waiters) {
+        atomic_store(&load->abandoned, true);
+        make_due(assets, load);
+    }
+}
+
+/* `asset` is NULL if it has failed, or nobody wants it. */
+static void end(wisp_thread *t, wisp__assets *assets, wisp_load *load, void *asset)
+{
+    wisp_path_entry *entry = load->entry;
+    if (load->state == WISP__LOAD_HELD) {
+        WISP_STORE(t, entry->load->held, NULL);
+    } else {
+        WISP_STORE(t, entry->load, WISP_EXCHANGE(t, load->held, NULL));
+        if (entry->load)
+            move(t, assets, entry->load, WISP__LOAD_QUEUED, entry->load->priority);
+    }
+    move(t, assets, load, WISP__LOAD_ENDED, load->priority);
+    /* Oldest first, so that completions come in the order of their requests. */
+    wisp__want *want = load->waiters;
+    while (want && want->next_waiter)
+        want = want->next_waiter;
+    for (wisp__want *previous; want; want = previous) {
+        previous = want->previous_waiter;
+        close_want(t, want);
+        settle(t, assets, want, asset, load->outcome);
+    }
+    for (wisp__want *need = asset ? NULL : load->needs; need; need = need->next)
+        wisp__want_withdraw(t, assets, need);
+    drop_output(t, load);
+}
+
+/* Publishes `load` with all that it still waits for, if those are built: they form a cycle. */
+static void try_to_publish(wisp_thread *t, wisp__assets *assets, wisp_load *load)
+{
+    struct wisp__search search = {.stop_at = ~(unsigned)WISP__LOAD_BUILT, .stop_at_failure = true};
+    wisp__search_from_load(t, &search, load);
+    if (search.stopped)
+        return;
+    for (wisp_load *member = search.first; member; member = member->next_found) {
+        if (!wisp__load_check(t, member)) {
+            make_due(assets, member);
+            return;
+        }
+    }
+    /* All are published before any request hears of one. */
+    for (wisp_load *member = search.first; member; member = member->next_found)
+        WISP_STORE(t, member->result, wisp__load_publish(t, member));
+    for (wisp_load *member = search.first; member; member = member->next_found)
+        end(t, assets, member, member->outcome.error ? NULL : member->result);
+}
+
+static void examine(wisp_thread *t, wisp__assets *assets, wisp_load *load)
+{
+    if (load->state & (WISP__LOAD_RUNNING | WISP__LOAD_ENDED))
+        return;
+    bool built = load->state == WISP__LOAD_BUILT;
+    /* A first load that is complete may as well serve the next to ask. */
+    bool keep_unwanted = built && !load->reload && !load->last_need;
+    if (load->outcome.error || (!load->waiters && !keep_unwanted))
+        end(t, assets, load, NULL);
+    else if (built)
+        try_to_publish(t, assets, load);
+}
+
+static void examine_due(wisp_thread *t, wisp__assets *assets)
+{
+    for (wisp_load *load; (load = assets->due);) {
+        assets->due = load->next_due;
+        load->is_due = false;
+        examine(t, assets, load);
+    }
+}
+
+wisp_load *wisp__loads_next(const wisp__assets *assets)
+{
+    for (size_t queue = 0; queue < WISP__QUEUES; queue++)
+        if (assets->first[queue])
+            return assets->first[queue];
+    return NULL;
+}
+
+void wisp__load_claim(wisp_thread *t, wisp__assets *assets, wisp_load *load)
+{
+    move(t, assets, load, WISP__LOAD_RUNNING, load->priority);
+    load->runner = t->host;
+    load->saw_cancel = false;
+}
+
+void wisp__load_finish(wisp_thread *t, wisp__assets *assets, wisp_load *load)
+{
+    WISP_STORE(t, load->mount, NULL);
+    /* It gave up while nobody wanted it, and somebody has asked since. */
+    if (load->outcome.error && load->saw_cancel && load->waiters) {
+        start_again(t, assets, load);
+    } else {
+        move(t, assets, load, WISP__LOAD_BUILT, load->priority);
+        /* Hidden meanwhile: a search would take those not yet submitted for settled. */
+        wisp__want *needs = WISP_EXCHANGE(t, load->needs, NULL);
+        for (wisp__want *need = load->waiters ? needs : NULL; need && !load->outcome.error;
+             need = need->next)
+            wisp__want_submit(t, assets, need, load->priority, false);
+        WISP_STORE(t, load->needs, needs);
+        make_due(assets, load);
+    }
+    examine_due(t, assets);
+}
+
+void wisp__loads_lock(wisp_thread *t, wisp__assets *assets)
+{
+    wisp__assets_lock(assets);
+    if (!assets->survivor)
+        return;
+    for (wisp_load *load = assets->first[WISP__RUNNING_LIST], *next; load; load = next) {
+        next = load->next;
+        if (load->runner != assets->survivor)
+            start_again(t, assets, load);
+    }
+    assets->survivor = NULL;
+    examine_due(t, assets);
+}
+
+void wisp__loads_unlock(wisp_thread *t, wisp__assets *assets)
+{
+    examine_due(t, assets);
+    bool has_news = assets->has_news;
+    size_t loads = assets->queued ? assets->queued + assets->running : 0;
+    assets->has_news = false;
+    wisp__assets_unlock(assets);
+    if (has_news)
+        wisp__wakeup_notify(&assets->changed);
+    /* Without a pool, waiters run the loads and wisp_completions_drain fails them. */
+    if (loads && wisp__pool_start(assets, loads) == 0 && has_news)
+        wisp__wakeup_notify(&assets->work);
+}
