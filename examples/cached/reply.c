@@ -72,6 +72,7 @@ void reply_item(wisp_thread *t, Replies *replies, Item *item, bool with_version)
     } else {
         add(replies, (Text){block, (size_t)(end - block)});
         lend_value(t, replies, item);
-        add(replies, TEXT("\r\n"));
+        /* To copy these two bytes, libevent would allocate a block as large as the value. */
+        replies->broken |= evbuffer_add_reference(replies->bytes, "\r\n", 2, NULL, NULL) != 0;
     }
 }

@@ -37,26 +37,29 @@ def a_large_value_is_not_copied_for_its_readers() -> None:
         good = CacheClient(server.port)
         good.set(b"large", b"L" * MIB)
         before = server.peak_resident_bytes()
-        readers = [CacheClient(server.port) for _ in range(40)]
+        readers = [CacheClient(server.port, narrow=True) for _ in range(40)]
         for reader in readers:
-            assert reader.ask(b"get" + b" large" * 20 + b"\r\n").startswith(b"VALUE")
+            assert reader.ask(b"get large\r\n").startswith(b"VALUE")
         assert SANITIZED or server.peak_resident_bytes() - before < len(readers) * MIB // 4
 
 
 def a_reply_outlives_its_item() -> None:
     with cached("-m", "16", "-T", "9999") as server:
-        writer, slow = CacheClient(server.port), CacheClient(server.port)
-        slow.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 65536)
-        value = os.urandom(MIB)
-        writer.set(b"k", value)
-        slow.send(b"get" + b" k" * 30 + b"\r\n")
-        slow.socket.recv(1, socket.MSG_PEEK)
-        writer.expect(b"delete k\r\n", b"DELETED\r\n")
-        collections = writer.stats()["wisp_collections"]
-        while writer.stats()["wisp_collections"] < collections + 5:
-            writer.set(b"j", b"\0" * MIB)  # takes the item's pages, if they are free
-        values = slow.values()
-        assert values and all(found == (b"k", value) for found in values)
+        writer = CacheClient(server.port)
+        # Several, since a stale word on a stack could keep any one of them alive.
+        readers = [
+            (CacheClient(server.port, narrow=True), b"k%d" % i, os.urandom(MIB)) for i in range(6)
+        ]
+        for reader, key, value in readers:
+            writer.set(key, value)
+            reader.send(b"get %s\r\n" % key)
+            reader.socket.recv(1, socket.MSG_PEEK)
+        for _, key, _ in readers:
+            writer.expect(b"delete %s\r\n" % key, b"DELETED\r\n")
+        for i in range(64):
+            writer.set(b"%d" % i, b"\0" * MIB)  # takes the items' pages, if they are free
+        for reader, key, value in readers:
+            assert reader.values() == [(key, value)]
 
 
 def hanging_up_anywhere_leaks_nothing() -> None:

@@ -48,8 +48,14 @@ def wait_until(condition: Callable[[], object]) -> None:
 
 
 class Client:
-    def __init__(self, port: int) -> None:
-        self.socket = socket.create_connection(("127.0.0.1", port), PATIENCE)
+    def __init__(self, port: int, narrow: bool = False) -> None:
+        """The kernel buffers so little for a narrow client that a large reply is left half sent."""
+        self.socket = socket.socket()
+        self.socket.settimeout(PATIENCE)
+        if narrow:
+            self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_MAXSEG, 1000)
+            self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 32768)
+        self.socket.connect(("127.0.0.1", port))
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.reader = self.socket.makefile("rb")
 
