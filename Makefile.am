@@ -90,9 +90,11 @@ include lib/assets/Makefile.inc
 include examples/cached/Makefile.inc
 include examples/chat/Makefile.inc
 include examples/demo/Makefile.inc
+include examples/plugin/Makefile.inc
 include tests/Makefile.inc
 include tests/reflect/Makefile.inc
 include tests/containers/Makefile.inc
+include tests/assets/Makefile.inc
 include stress/Makefile.inc
 include bench/Makefile.inc
 include tests/core/Makefile.inc

@@ -16,7 +16,7 @@ bench_work = \
     bench/work/get_raw.c \
     bench/work/get_table.c \
     bench/work/scope.c \
-    bench/work/emit.c \
+    bench/work/emit.c bench/work/soft.c \
     $(bench_for_allocators) \
     $(bench_for_collectors) \
     bench/work/pause_weak.c \

@@ -15,6 +15,7 @@ stress_scenarios = \
     stress/scenarios/array.c \
     stress/scenarios/events.c \
     stress/scenarios/map.c \
+    stress/scenarios/assets.c \
     stress/scenarios/mixed.c
 
 bin_PROGRAMS += stress/wisp-stress
