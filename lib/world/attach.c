@@ -165,20 +165,6 @@ wisp_thread *wisp__attach(struct wisp__world *world, const char *name, bool inte
     return attach_new(world, name, internal);
 }
 
-bool wisp__world_is_busy(struct wisp__world *world)
-{
-    bool busy = false;
-    pthread_mutex_lock(&world->lock);
-    /* Acquire pairs with the release of a leave or a suspension. */
-    for (wisp_thread *t = world->threads; t && !busy; t = t->next)
-        busy =
-            !t->internal && atomic_load(&t->state) == WISP__ATTACHED &&
-            (atomic_load(&t->attach_count) || __atomic_load_n(&t->fast.depth, __ATOMIC_ACQUIRE) ||
-             t->parked_stack_low || t->regions.count);
-    pthread_mutex_unlock(&world->lock);
-    return busy;
-}
-
 /* False while some thread is still detaching itself. */
 static bool evict_all(struct wisp__world *world)
 {

@@ -160,6 +160,28 @@ void wisp__world_release(struct wisp__world *world)
     wisp__wakeup_notify(&world->released);
 }
 
+static bool is_in_use(const wisp_thread *t)
+{
+    if (t->internal || atomic_load(&t->state) != WISP__ATTACHED)
+        return false;
+    if (atomic_load(&t->attach_count) || __atomic_load_n(&t->fast.depth, __ATOMIC_SEQ_CST))
+        return true;
+    wisp__step("stop.seen_outside");
+    return t->parked_stack_low || t->regions.count;
+}
+
+/* The request keeps a suspended scope from resuming between the two looks at its thread. */
+bool wisp__world_is_busy(struct wisp__world *world)
+{
+    bool busy = false;
+    pthread_mutex_lock(&world->lock);
+    request_stop(world, WISP__STOP_AT_POLLS);
+    for (const wisp_thread *t = world->threads; t && !busy; t = t->next)
+        busy = is_in_use(t);
+    wisp__world_release(world);
+    return busy;
+}
+
 void wisp__world_let_parked_run(struct wisp__world *world)
 {
     for (uint64_t end = wisp__now() + LEAST_PATIENCE_NS;

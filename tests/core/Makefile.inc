@@ -8,6 +8,7 @@ wisp_tests += \
     tests/core/misuse \
     tests/core/model \
     tests/core/objects \
+    tests/core/races \
     tests/core/roots \
     tests/core/stack \
     tests/core/threads \
