@@ -1,5 +1,6 @@
 #include "collect/pacer.h"
 
+#include "base/testing.h"
 #include "collect/collector.h"
 #include "heap/pages.h"
 #include "heap/scavenge.h"
@@ -208,21 +209,35 @@ static void collect_for_room(void *arg)
     wisp__finalizers_await(collector, now + less(deadline, now) / 2);
     wisp__collect(&search->collection);
     search->finalizers_may_free_more = atomic_load(&collector->sweep.doomed_bytes) != 0;
+    wisp__step("limit.collected");
+}
+
+/* The last sweep may have freed nothing only because it came right after one that freed much. */
+static bool others_took_the_room(const struct wisp__collector *collector, size_t pages)
+{
+    const struct wisp__space *space = collector->space;
+    uint64_t bytes = pages * WISP__PAGE_BYTES;
+    bool had_room = atomic_load(&collector->sweep.freed_bytes) >= bytes ||
+                    atomic_load(&collector->sweep.kept_bytes) + bytes <= max_bytes(collector);
+    return had_room && atomic_load(&space->used_pages) + 2 * pages > space->max_pages;
 }
 
 bool wisp__await_room(struct wisp__collector *collector, wisp_thread *t,
                       struct wisp__limit_wait *wait, size_t pages)
 {
-    const struct wisp__space *space = collector->space;
     uint64_t now = wisp__now();
     bool first = wait->deadline == 0;
     if (first)
         wait->deadline = now + collector->config->alloc_wait_ms * WISP__MS;
-    /* A collection has run since the first failure. Another is worth it only if that one made room
-     * that other threads then took, or left objects to their finalizers. */
-    bool made_room = atomic_load(&collector->sweep.freed_bytes) >= pages * WISP__PAGE_BYTES &&
-                     atomic_load(&space->used_pages) + 2 * pages > space->max_pages;
-    if (!first && (now >= wait->deadline || !(made_room || wait->finalizers_may_free_more)))
+    /* A sweep that ended just after the try may have made the room. */
+    uint64_t started = atomic_load(&collector->started);
+    if (!first && wait->swept_before_try != started) {
+        wait->swept_before_try = started;
+        return true;
+    }
+    /* A collection has run since the first failure. Another is worth it only if other threads then
+     * took the room, or that one left objects to their finalizers. */
+    if (!first && (now >= wait->deadline || !(others_took_the_room(collector, pages) || wait->finalizers_may_free_more)))
         return false;
     struct room_search search = {.collection = {.collector = collector,
                                                 .cause = WISP__CAUSE_LIMIT,
@@ -232,5 +247,6 @@ bool wisp__await_room(struct wisp__collector *collector, wisp_thread *t,
                                      max_bytes(collector) / 16};
     wisp__run_suspended(t->host, collect_for_room, &search);
     wait->finalizers_may_free_more = search.finalizers_may_free_more;
+    wait->swept_before_try = atomic_load(&collector->finished);
     return true;
 }

@@ -46,9 +46,10 @@ void wisp__pace(struct wisp__collector *collector, wisp_thread *t);
 void wisp__pace_without_parking(struct wisp__collector *collector, wisp_thread *t);
 
 /* For an allocation that found no page. Collects, and says whether to try again. Start `wait` as
- * zero. May park and block. */
+ * zero, and call it after seeing that no sweep is running. May park and block. */
 struct wisp__limit_wait {
     uint64_t deadline;
+    uint64_t swept_before_try; /* collections whose sweep the last try is sure to have seen */
     bool finalizers_may_free_more;
 };
 bool wisp__await_room(struct wisp__collector *collector, wisp_thread *t,

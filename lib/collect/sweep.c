@@ -38,6 +38,8 @@ static void end_sweep(struct wisp__collector *collector)
     memcpy(&tally, words, sizeof tally);
     atomic_store(&sweep->freed_bytes, tally.freed_bytes);
     atomic_store(&sweep->doomed_bytes, tally.doomed_bytes);
+    atomic_store(&sweep->kept_bytes,
+                 tally.live_bytes + tally.doomed_bytes + tally.fragmented_bytes);
     wisp__pacer_note_sweep(collector, tally.live_bytes);
     wisp__step("sweep.ending");
     atomic_store(&sweep->active, false);

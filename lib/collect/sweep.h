@@ -27,6 +27,7 @@ struct wisp__sweep {
     _Alignas(WISP__CACHE_LINE) _Atomic bool active;
     _Atomic uint64_t freed_bytes; /* by the last finished sweep */
     _Atomic uint64_t doomed_bytes;
+    _Atomic uint64_t kept_bytes; /* of the pages that it could not free */
     _Alignas(WISP__CACHE_LINE) _Atomic size_t unclaimed;
     _Atomic size_t unfinished;
     size_t chunk_count;

@@ -5,6 +5,7 @@
 #include <wisp/object.h>
 
 #include "base/sanitizer.h"
+#include "base/testing.h"
 #include "heap/marks.h"
 #include "heap/pages.h"
 #include "heap/poison.h"
@@ -28,6 +29,7 @@ static void finish_sweep(void *collector)
 static bool sweep_for_room(wisp_thread *t)
 {
     struct wisp__collector *collector = &t->heap->collector;
+    wisp__step("limit.no_page");
     if (!wisp__is_sweeping(&collector->sweep))
         return false;
     wisp__run_suspended(t->host, finish_sweep, collector);

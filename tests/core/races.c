@@ -70,9 +70,72 @@ static void destroy_sees_a_scope_that_is_resuming(void)
     CHECK_EQ(wisp_heap_destroy(blocker.heaps[0]), 0);
 }
 
+/* One chunk, so that one thread claims the whole sweep. */
+#define SMALL_HEAP_BYTES (2 * MIB)
+
+static wisp_thread *open_small_heap(void)
+{
+    wisp_config config = WISP_CONFIG_INIT;
+    config.max_bytes = config.reserve_bytes = SMALL_HEAP_BYTES;
+    config.alloc_wait_ms = 60000;
+    config.idle_collect_ms = WISP_OFF;
+    return open_heap(&config);
+}
+
+static wisp_root *fill_small_heap(wisp_thread *t)
+{
+    wisp_enter(t);
+    wisp_root *root = new_root(t, new_bytes(t, SMALL_HEAP_BYTES - sizeof(Bytes)));
+    wisp_leave(t);
+    return root;
+}
+
+static void allocate_a_node(wisp_thread *t, Errand *errand)
+{
+    errand->obj = WISP_NEW(t, Node);
+}
+
+/* Leaves the errand after a collection that freed nothing, and the heap full of garbage. */
+static void hold_after_a_futile_collection(wisp_thread *t, Errand *errand)
+{
+    wisp_root *root = fill_small_heap(t);
+    prepare_errand(t, errand);
+    hold_errand_at(errand, "limit.collected");
+    wisp_root_free(root);
+}
+
+static void allocation_finds_room_from_a_sweep_that_just_ended(void)
+{
+    wisp_thread *t = open_small_heap();
+    Errand allocator = {.call = allocate_a_node};
+    hold_after_a_futile_collection(t, &allocator);
+    uint64_t collections = stats_of(t).collections;
+    hold_a_collection_at(t, "sweep.claimed");
+    hold_errand_at(&allocator, "limit.no_page");
+    open_gate(&gates[0]);
+    WAIT_UNTIL(stats_of(t).collections > collections);
+    finish_errand(&allocator);
+    CHECK(allocator.obj != NULL);
+    close_heap(t);
+}
+
+static void allocation_collects_again_when_others_took_the_room(void)
+{
+    wisp_thread *t = open_small_heap();
+    Errand allocator = {.call = allocate_a_node};
+    hold_after_a_futile_collection(t, &allocator);
+    collect_fully(t);
+    wisp_root_free(fill_small_heap(t));
+    finish_errand(&allocator);
+    CHECK(allocator.obj != NULL);
+    close_heap(t);
+}
+
 int main(void)
 {
     install_gates();
     TAP_RUN(destroy_sees_a_scope_that_is_resuming);
+    TAP_RUN(allocation_finds_room_from_a_sweep_that_just_ended);
+    TAP_RUN(allocation_collects_again_when_others_took_the_room);
     return tap_done();
 }
