@@ -49,7 +49,8 @@ static void rescan(struct wisp__team *team)
     struct wisp__space *space = team->space;
     for (struct wisp__page *page = space->pages; page < space->pages + wisp__page_count(space);
          page++) {
-        if (!atomic_exchange_explicit(&page->needs_rescan, false, memory_order_relaxed))
+        /* Acquire pairs with the release in spill(): helpers may be marking meanwhile. */
+        if (!atomic_exchange_explicit(&page->needs_rescan, false, memory_order_acquire))
             continue;
         for (size_t slot = 0; slot < page->slot_count; slot++) {
             size_t granule = wisp__slot_granule(space, page, slot);

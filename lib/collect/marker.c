@@ -59,12 +59,13 @@ static __attribute__((noinline)) uintptr_t *spill(struct wisp__marker *marker, u
 {
     struct wisp__team *team = marker->team;
     if (!wisp__team_give(team, marker->stack, WISP__BATCH_ITEMS)) {
-        /* Relaxed: the lead reads these after the drain, through the team's lock. */
+        /* Release pairs with the acquire in a rescan that is already running: if it takes the flag,
+         * it sees the marks, and with an exchange other markers' too. The lead reads `overflowed` after the drain, through the lock. */
         for (size_t i = 0; i < WISP__BATCH_ITEMS; i++)
-            atomic_store_explicit(
+            atomic_exchange_explicit(
                 &wisp__page_of(team->space, wisp__item_granule(marker, marker->stack[i]))
                      ->needs_rescan,
-                true, memory_order_relaxed);
+                true, memory_order_release);
         atomic_store_explicit(&team->overflowed, true, memory_order_relaxed);
     }
     top -= WISP__BATCH_ITEMS;
