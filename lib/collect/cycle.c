@@ -22,7 +22,8 @@ bool wisp__pause_begin(struct wisp__collector *collector)
         return false;
     }
     atomic_store(&collector->retry_at, 0);
-    struct wisp__revocation revocation = {0};
+    struct wisp__revocation revocation = {.uncounted_bytes = collector->world->uncounted_bytes};
+    collector->world->uncounted_bytes = 0;
     for (wisp_thread *t = collector->world->threads; t; t = t->next) {
         revocation.allocating_threads += t->cursors.first_active != 0;
         revocation.unused_bytes += wisp__cursors_revoke(collector->space, &t->cursors);

@@ -36,6 +36,7 @@ void wisp__world_init(struct wisp__world *world, wisp_heap *heap, struct wisp__s
 static void take_out_of_world(wisp_thread *t)
 {
     wisp__cursors_revoke(t->space, &t->cursors);
+    t->world->uncounted_bytes += t->cursors.uncounted_bytes;
     *t->link_to_it = t->next;
     if (t->next)
         t->next->link_to_it = t->link_to_it;
@@ -120,8 +121,11 @@ static void join_world(void *arg)
     if (t->next)
         t->next->link_to_it = &t->next;
     world->threads = t;
-    if (!t->internal)
+    if (!t->internal) {
         atomic_fetch_add(&world->user_threads, 1);
+        t->cursors.uncounted_bytes = world->uncounted_bytes;
+        world->uncounted_bytes = 0;
+    }
     pthread_mutex_unlock(&world->lock);
 }
 

@@ -109,6 +109,7 @@ struct wisp__world {
 
     _Alignas(WISP__CACHE_LINE) pthread_mutex_t lock;
     wisp_thread *threads;
+    size_t uncounted_bytes; /* of threads that left: the next to come tells pacing of them */
     uint64_t patience_ns;
     uint32_t failed_stops; /* in a row */
 

@@ -131,11 +131,31 @@ static void allocation_collects_again_when_others_took_the_room(void)
     close_heap(t);
 }
 
+static void brief_attachments_start_collections(void)
+{
+    wisp_config config = WISP_CONFIG_INIT;
+    config.idle_collect_ms = WISP_OFF;
+    wisp_thread *t = open_heap(&config);
+    wisp_heap *heap = wisp_thread_heap(t);
+    for (int i = 0; i < 64; i++) {
+        wisp_enter(t);
+        new_bytes(t, MIB);
+        wisp_leave(t);
+        wisp_detach(t);
+        t = wisp_attach(heap, "brief");
+        REQUIRE(t);
+    }
+    CHECK(stats_of(t).collections > 0);
+    CHECK(stats_of(t).allocated_bytes >= 60 * MIB);
+    close_heap(t);
+}
+
 int main(void)
 {
     install_gates();
     TAP_RUN(destroy_sees_a_scope_that_is_resuming);
     TAP_RUN(allocation_finds_room_from_a_sweep_that_just_ended);
     TAP_RUN(allocation_collects_again_when_others_took_the_room);
+    TAP_RUN(brief_attachments_start_collections);
     return tap_done();
 }
