@@ -1,4 +1,6 @@
 /* Stopping, allocating and marking, each overtaken at its narrowest step. */
+#include "world/world.h"
+
 #include "gates.h"
 
 /* Long enough for a thread that is wrongly free to run to do so. A correct one waits anyway. */
@@ -150,6 +152,173 @@ static void brief_attachments_start_collections(void)
     close_heap(t);
 }
 
+static void no_region_ends_during_a_pause_of_either_heap(void)
+{
+    for (int stopped = 0; stopped < 2; stopped++) {
+        wisp_thread *ts[] = {open_manual_heap(), open_manual_heap()};
+        Blocker blocker = {.heaps = {wisp_thread_heap(ts[0]), wisp_thread_heap(ts[1])}};
+        start_blocker(&blocker);
+        hold_a_collection_at(ts[stopped], "stop.stopped");
+        atomic_store(&blocker.may_resume, true);
+        give_others_time();
+        REQUIRE(!atomic_load(&blocker.resumed));
+        CHECK_EQ(wisp_collect(ts[!stopped]), 0);
+        finish_the_collection(ts[stopped]);
+        finish_blocker(&blocker);
+        close_heap(ts[0]);
+        close_heap(ts[1]);
+    }
+}
+
+static void *enter_twice(void *arg)
+{
+    Errand *errand = arg;
+    wisp_thread *t = wisp_current(errand->heap);
+    REQUIRE(t);
+    churn(t, 0);
+    atomic_store(&errand->attached, true);
+    WAIT_UNTIL(atomic_load(&errand->may_start));
+    churn(t, 0);
+    atomic_store(&errand->done, true);
+    return NULL;
+}
+
+static atomic_int membarriers;
+
+static bool count_membarriers(const char *resource)
+{
+    atomic_fetch_add(&membarriers, strcmp(resource, "membarrier") == 0);
+    return false;
+}
+
+/* Only a thread's later scopes take the inline path, which has no fence of its own. */
+static void a_stop_fences_and_closes_the_inline_enter(void)
+{
+    wisp_thread *t = open_manual_heap();
+    Errand errand = {.heap = wisp_thread_heap(t)};
+    errand.thread = start_thread(enter_twice, &errand);
+    WAIT_UNTIL(atomic_load(&errand.attached));
+    atomic_store(&wisp__test_should_fail, count_membarriers);
+    hold_a_collection_at(t, "stop.stopped");
+    CHECK(atomic_load(&membarriers) > 0 || atomic_load(&t->world->fences_at_enter));
+    atomic_store(&errand.may_start, true);
+    give_others_time();
+    CHECK(!atomic_load(&errand.done));
+    finish_the_collection(t);
+    join_thread(errand.thread);
+    atomic_store(&wisp__test_should_fail, (bool (*)(const char *))NULL);
+    close_heap(t);
+}
+
+static void allocate_a_page(wisp_thread *t, Errand *errand)
+{
+    errand->obj = new_bytes(t, 20 * KIB);
+}
+
+static void a_page_goes_to_one_of_two_claimants(void)
+{
+    wisp_thread *t = open_manual_heap();
+    Errand rival = {.call = allocate_a_page};
+    prepare_errand(t, &rival);
+    hold_errand_at(&rival, "pages.claiming");
+    wisp_enter(t);
+    Bytes *mine = new_bytes(t, 20 * KIB);
+    finish_errand(&rival);
+    CHECK(rival.obj != mine);
+    wisp_leave(t);
+    close_heap(t);
+}
+
+/* More lists than a mark stack holds. */
+enum {
+    WIDE = 20000,
+    LIST_LENGTH = 3
+};
+
+static void report_each_item(wisp_tracer *tracer, void *items)
+{
+    for (size_t i = 0; i < WIDE; i++)
+        wisp_trace(tracer, ((void **)items)[i]);
+}
+
+static wisp_thread *open_wide_heap(uint32_t markers)
+{
+    static void *lists[WIDE];
+    wisp_config config = WISP_CONFIG_INIT;
+    config.markers = markers;
+    config.min_growth_bytes = 1024 * MIB;
+    config.idle_collect_ms = WISP_OFF;
+    wisp_thread *t = open_heap(&config);
+    wisp_enter(t);
+    for (size_t i = 0; i < WIDE; i++)
+        lists[i] = new_list(t, LIST_LENGTH);
+    REQUIRE(wisp_root_source_callback(wisp_thread_heap(t), "lists", report_each_item, lists));
+    wisp_leave(t);
+    return t;
+}
+
+static atomic_bool helper_is_held;
+
+/* The lead goes on from its first gift only once a helper has it. */
+static void hold_the_helper(const char *step)
+{
+    if (pthread_equal(pthread_self(), main_thread)) {
+        if (strcmp(step, "team.gave") == 0)
+            WAIT_UNTIL(atomic_load(&helper_is_held));
+    } else if (strcmp(step, "team.took") == 0 && !atomic_exchange(&helper_is_held, true)) {
+        give_others_time();
+        give_others_time();
+    }
+}
+
+static void the_mark_waits_for_a_slow_helper(void)
+{
+    wisp_thread *t = open_wide_heap(2);
+    atomic_store(&wisp__test_on_step, hold_the_helper);
+    CHECK_EQ(wisp_collect(t), 0);
+    CHECK(atomic_load(&helper_is_held));
+    REQUIRE(stats_of(t).live_objects == (uint64_t)WIDE * LIST_LENGTH);
+    install_gates();
+    close_heap(t);
+}
+
+static atomic_int mallocs;
+
+static bool refuse_all_but_one_malloc(const char *resource)
+{
+    return strcmp(resource, "malloc") == 0 && atomic_fetch_add(&mallocs, 1) != 3;
+}
+
+/* With one batch to pass round, helpers mark and overflow while the lead rescans. */
+static void markers_that_overflow_together_lose_nothing(void)
+{
+    wisp_thread *t = open_wide_heap(3);
+    atomic_store(&wisp__test_should_fail, refuse_all_but_one_malloc);
+    for (int round = 0; round < 3; round++) {
+        CHECK_EQ(wisp_collect(t), 0);
+        REQUIRE(stats_of(t).live_objects == (uint64_t)WIDE * LIST_LENGTH);
+    }
+    atomic_store(&wisp__test_should_fail, (bool (*)(const char *))NULL);
+    CHECK(atomic_load(&mallocs) > 4);
+    close_heap(t);
+}
+
+static void no_finalizer_runs_before_the_sweep_ends(void)
+{
+    Fate fate = {0};
+    wisp_thread *t = open_manual_heap();
+    wisp_enter(t);
+    new_resource(t, &fate, NULL);
+    wisp_leave(t);
+    hold_a_collection_at(t, "sweep.ending");
+    give_others_time();
+    CHECK_EQ(atomic_load(&fate.disposed), 0);
+    finish_the_collection(t);
+    CHECK_EQ(wisp_await_finalizers(t), 0);
+    CHECK_EQ(atomic_load(&fate.finalized), 1);
+    close_heap(t);
+}
+
 int main(void)
 {
     install_gates();
@@ -157,5 +326,11 @@ int main(void)
     TAP_RUN(allocation_finds_room_from_a_sweep_that_just_ended);
     TAP_RUN(allocation_collects_again_when_others_took_the_room);
     TAP_RUN(brief_attachments_start_collections);
+    TAP_RUN(no_region_ends_during_a_pause_of_either_heap);
+    TAP_RUN(a_stop_fences_and_closes_the_inline_enter);
+    TAP_RUN(a_page_goes_to_one_of_two_claimants);
+    TAP_RUN(the_mark_waits_for_a_slow_helper);
+    TAP_RUN(markers_that_overflow_together_lose_nothing);
+    TAP_RUN(no_finalizer_runs_before_the_sweep_ends);
     return tap_done();
 }
