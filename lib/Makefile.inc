@@ -22,6 +22,7 @@ libwisp_la_SOURCES += \
     lib/base/offheap.c \
     lib/base/os.c \
     lib/base/report.c \
+    lib/base/schedule.c \
     lib/base/stack.c \
     lib/base/testing.c \
     lib/base/text.c \

@@ -24,3 +24,10 @@ stress_wisp_stress_SOURCES = stress/canary.c stress/failure.c stress/main.c stre
 stress_wisp_stress_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)
 stress_wisp_stress_LDADD = libwisp.la
 wisp_test_scripts += stress/short.sh
+
+# The same program on the test build of the library, which follows WISP_TEST_SCHEDULE.
+check_PROGRAMS += stress/wisp-stress-testing
+stress_wisp_stress_testing_SOURCES =
+stress_wisp_stress_testing_DEPENDENCIES = $(stress_wisp_stress_OBJECTS) libwisp-testing.a
+stress_wisp_stress_testing_LDADD = $(stress_wisp_stress_OBJECTS) $(LDADD)
+wisp_test_scripts += stress/scheduled.sh

@@ -8,6 +8,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 static struct {
@@ -54,8 +55,12 @@ static inline void tap_skip(const char *reason)
     tap.skip_reason = reason;
 }
 
+/* WISP_TEST_CASE, if set, names the only case to run. */
 static inline void tap_run(void (*test)(void), const char *name)
 {
+    const char *only = getenv("WISP_TEST_CASE");
+    if (only && *only && strcmp(only, name) != 0)
+        return;
     atomic_store(&tap.failed_checks, 0);
     tap.skip_reason = NULL;
     test();

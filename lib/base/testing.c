@@ -2,6 +2,8 @@
 
 #include <stdatomic.h>
 
+#include "base/schedule.h"
+
 #ifdef WISP_TESTING
 
 void (*_Atomic wisp__test_on_step)(const char *step);
@@ -13,6 +15,7 @@ void wisp__step(const char *step)
     void (*on_step)(const char *) = atomic_load_explicit(&wisp__test_on_step, memory_order_acquire);
     if (on_step)
         on_step(step);
+    wisp__schedule_step(step);
 }
 
 bool wisp__injected_failure(const char *resource)

@@ -3,6 +3,8 @@
 
 #include <errno.h>
 
+#include "base/testing.h"
+
 static void stop_threads(struct wisp__collector *collector)
 {
     wisp__worker_stop(&collector->finalizer.worker, &collector->finalizer.worker.wakeup);
@@ -95,6 +97,7 @@ void wisp__role_take(struct wisp__collector *collector)
 
 void wisp__role_release(struct wisp__collector *collector)
 {
+    wisp__step("role.releasing");
     atomic_store(&collector->role_taken, false);
     wisp__wakeup_notify(&collector->changed);
 }

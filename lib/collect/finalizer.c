@@ -83,6 +83,7 @@ void wisp__finalizer_main(void *arg)
         wisp__span_end(t->world->timeline, "finalize", start);
         if (atomic_load(&collector->started) == cycle)
             wisp__pacer_settle_external(&collector->pacer);
+        wisp__step("finalizer.pass_ending");
         atomic_store(&finalizer->passes_done, pass);
         wisp__wakeup_notify(&finalizer->pass_ended);
     }
@@ -93,6 +94,7 @@ static void queue_page(struct wisp__collector *collector, struct wisp__page *pag
     struct wisp__space *space = collector->space;
     atomic_fetch_add(&collector->finalizer.queued, due);
     atomic_fetch_add(&page->pending_finalizers, due);
+    wisp__step("finalizer.queueing");
     for (size_t slot = 0; due != 0; slot++) {
         size_t granule = wisp__slot_granule(space, page, slot);
         uint8_t mark = wisp__mark(space, granule);

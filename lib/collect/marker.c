@@ -60,7 +60,8 @@ static __attribute__((noinline)) uintptr_t *spill(struct wisp__marker *marker, u
     struct wisp__team *team = marker->team;
     if (!wisp__team_give(team, marker->stack, WISP__BATCH_ITEMS)) {
         /* Release pairs with the acquire in a rescan that is already running: if it takes the flag,
-         * it sees the marks, and with an exchange other markers' too. The lead reads `overflowed` after the drain, through the lock. */
+         * it sees the marks, and with an exchange other markers' too. The lead reads `overflowed`
+         * after the drain, through the lock. */
         for (size_t i = 0; i < WISP__BATCH_ITEMS; i++)
             atomic_exchange_explicit(
                 &wisp__page_of(team->space, wisp__item_granule(marker, marker->stack[i]))

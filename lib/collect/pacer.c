@@ -237,7 +237,8 @@ bool wisp__await_room(struct wisp__collector *collector, wisp_thread *t,
     }
     /* A collection has run since the first failure. Another is worth it only if other threads then
      * took the room, or that one left objects to their finalizers. */
-    if (!first && (now >= wait->deadline || !(others_took_the_room(collector, pages) || wait->finalizers_may_free_more)))
+    if (!first && (now >= wait->deadline ||
+                   !(others_took_the_room(collector, pages) || wait->finalizers_may_free_more)))
         return false;
     struct room_search search = {.collection = {.collector = collector,
                                                 .cause = WISP__CAUSE_LIMIT,

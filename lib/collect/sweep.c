@@ -56,6 +56,7 @@ static void end_sweep(struct wisp__collector *collector)
     collector->stats.freed_objects += tally.freed_objects;
     pthread_mutex_unlock(&collector->stats_lock);
     wisp__phase_done(collector, &tally);
+    wisp__step("sweep.finishing");
     atomic_fetch_add(&collector->finished, 1);
     wisp__wakeup_notify(&collector->changed);
     if (collector->config->on_pressure && collector->config->soft_limit_bytes != SIZE_MAX)

@@ -40,6 +40,7 @@ void wisp__cursor_take_window(struct wisp__space *space, struct wisp__cursors *c
     cursor->window_end = wisp__slot_granule(space, page, end);
     cursor->window_all_free = page->all_free;
     cursor->window_zeroed = page->zeroed;
+    wisp__step("cursor.cutting");
     page->next_slot = (uint16_t)end;
     if (end < page->slot_count)
         wisp__pool_push(cursor->pool, page);

@@ -2,6 +2,7 @@
  * Relaxed accesses to `resident` are ordered by that ownership. */
 #include "heap/scavenge.h"
 
+#include "base/testing.h"
 #include "heap/pages.h"
 
 static bool discard_run(struct wisp__space *space, size_t first, size_t count)
@@ -51,6 +52,7 @@ void wisp__scavenge_chunk(struct wisp__space *space, size_t chunk, unsigned keep
 
     uint64_t owned = atomic_exchange(&space->free[chunk], 0);
     written = atomic_load_explicit(resident, memory_order_relaxed);
+    wisp__step("scavenge.owned");
     uint64_t expired = 0;
     for (size_t i = 0; i < WISP__CHUNK_PAGES; i++) {
         struct wisp__page *page = &space->pages[chunk * WISP__CHUNK_PAGES + i];

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/report.h"
+#include "base/testing.h"
 #include "heap/marks.h"
 #include "heap/pages.h"
 #include "heap/poison.h"
@@ -151,6 +152,7 @@ static bool grow_locked(struct wisp__space *space, size_t old_count, size_t want
         wisp__serial_counter_init(space, index);
     /* Release pairs with wisp__page_count. */
     atomic_store_explicit(&space->page_count, old_count + added, memory_order_release);
+    wisp__step("space.grown");
     wisp__pages_offer(space, old_count, added);
     return true;
 }

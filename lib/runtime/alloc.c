@@ -133,6 +133,7 @@ static void *new_large(wisp_thread *t, struct wisp__pool *pool, size_t bytes)
         wisp__run_suspended(t->host, zero_pages, &zeroing);
     else
         zero_pages(&zeroing);
+    wisp__step("large.zeroed");
     wisp__pages_assign(space, zeroing.first, pool, bytes);
     /* Pairs with the acquire in weak get's slow path, as for a run of small slots. */
     wisp__fence(memory_order_release);

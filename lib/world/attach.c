@@ -8,6 +8,7 @@
 #include <sys/prctl.h>
 
 #include "base/offheap.h"
+#include "base/testing.h"
 #include "world/suspend.h"
 #include "world/world.h"
 
@@ -67,6 +68,7 @@ void wisp__detach(wisp_thread *t)
     int state = WISP__ATTACHED;
     if (atomic_compare_exchange_strong(&t->state, &state, WISP__DETACHING))
         wisp__run_suspended(t->host, leave_world, t);
+    wisp__step("attach.left");
     while (atomic_load(&t->state) == WISP__EVICTING)
         sched_yield();
     wisp_thread **link = &t->host->attachments;
@@ -178,6 +180,7 @@ static bool evict_all(struct wisp__world *world)
         int state = WISP__ATTACHED;
         if (!atomic_compare_exchange_strong(&t->state, &state, WISP__EVICTING))
             continue;
+        wisp__step("attach.evicting");
         take_out_of_world(t);
         atomic_store(&t->state, WISP__EVICTED);
     }

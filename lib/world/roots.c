@@ -3,6 +3,7 @@
 #include "world/roots.h"
 
 #include "base/offheap.h"
+#include "base/testing.h"
 #include "world/world.h"
 
 enum {
@@ -141,5 +142,6 @@ void wisp_root_free(wisp_root *root)
     if (WISP__UNLIKELY(atomic_load_explicit(&root->obj, memory_order_relaxed) == root))
         wisp__misuse("wisp_root_free", NULL, "the root has already been freed");
     wisp__world_note_use(wisp__root_world(root));
+    wisp__step("root.freeing");
     atomic_store_explicit(&root->obj, root, memory_order_release);
 }

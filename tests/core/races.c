@@ -284,22 +284,26 @@ static void the_mark_waits_for_a_slow_helper(void)
 
 static atomic_int mallocs;
 
-static bool refuse_all_but_one_malloc(const char *resource)
+/* Two helpers and a batch. */
+enum {
+    GRANTED_MALLOCS = 3
+};
+
+static bool refuse_later_mallocs(const char *resource)
 {
-    return strcmp(resource, "malloc") == 0 && atomic_fetch_add(&mallocs, 1) != 3;
+    return strcmp(resource, "malloc") == 0 && atomic_fetch_add(&mallocs, 1) >= GRANTED_MALLOCS;
 }
 
 /* With one batch to pass round, helpers mark and overflow while the lead rescans. */
 static void markers_that_overflow_together_lose_nothing(void)
 {
     wisp_thread *t = open_wide_heap(3);
-    atomic_store(&wisp__test_should_fail, refuse_all_but_one_malloc);
-    for (int round = 0; round < 3; round++) {
+    atomic_store(&wisp__test_should_fail, refuse_later_mallocs);
+    for (int round = 0; round < 5 || atomic_load(&mallocs) <= GRANTED_MALLOCS; round++) {
         CHECK_EQ(wisp_collect(t), 0);
         REQUIRE(stats_of(t).live_objects == (uint64_t)WIDE * LIST_LENGTH);
     }
     atomic_store(&wisp__test_should_fail, (bool (*)(const char *))NULL);
-    CHECK(atomic_load(&mallocs) > 4);
     close_heap(t);
 }
 
