@@ -16,7 +16,8 @@ typedef struct wisp_weak {
 } wisp_weak;
 
 /* The weak pointer to `obj`: the same bits every time. Needs a scope, never parks or blocks.
- * Null for NULL or a killed object, and, with EINVAL, for what is not an object of this heap. */
+ * Null for NULL or a killed object; with EINVAL for what is not an object of this heap; and with
+ * EOVERFLOW in the all but impossible case that its page has run out of serials. */
 WISP__API wisp_weak wisp_weak_of(wisp_thread *t, void *obj);
 
 WISP__INLINE void *wisp__weak_get(wisp_thread *t, uint64_t bits, const wisp_type *type_or_null)

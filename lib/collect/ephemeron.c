@@ -11,6 +11,7 @@ enum {
 struct wisp__ephemeron {
     struct wisp__ephemeron *next;
     size_t key_granule;
+    void *held; /* *value, which would be one more cache miss */
     void **key;
     void **value;
 };
@@ -51,10 +52,11 @@ void wisp__ephemeron_visit(struct wisp__marker *marker, void **key, void **value
         wisp__marker_visit(marker, *value);
         return;
     }
-    *pair = (struct wisp__ephemeron){list->first, granule, key, value};
+    *pair = (struct wisp__ephemeron){list->first, granule, *value, key, value};
     if (!list->first)
         list->last = pair;
     list->first = pair;
+    list->count++;
 }
 
 void wisp__ephemerons_hand_in(struct wisp__ephemerons *all, struct wisp__ephemeron_list *list)
@@ -63,13 +65,16 @@ void wisp__ephemerons_hand_in(struct wisp__ephemerons *all, struct wisp__ephemer
         return;
     list->last->next = all->found.first;
     all->found.first = list->first;
+    all->found.count += list->count;
     list->first = NULL;
+    list->count = 0;
 }
 
+/* Neighbouring keys get neighbouring buckets, since they are often marked one after another. */
 static struct wisp__ephemeron **bucket_of(struct wisp__ephemerons *all, size_t key_granule)
 {
-    return all->buckets ? &all->buckets[wisp__mix(key_granule) & (all->bucket_count - 1)]
-                        : &all->only_bucket;
+    size_t hash = key_granule + wisp__mix(key_granule / WISP__PAGE_GRANULES);
+    return all->buckets ? &all->buckets[hash & (all->bucket_count - 1)] : &all->only_bucket;
 }
 
 static void insert(struct wisp__ephemerons *all, struct wisp__ephemeron *pair)
@@ -84,7 +89,9 @@ static void grow(struct wisp__ephemerons *all)
 {
     struct wisp__ephemeron **old = all->buckets;
     size_t old_count = old ? all->bucket_count : 1;
-    size_t count = wisp__max(8 * old_count, 1024);
+    size_t count = 1024;
+    while (count < 2 * all->count)
+        count *= 2;
     struct wisp__ephemeron **buckets = wisp__calloc(count, sizeof(void *));
     if (!buckets)
         return;
@@ -104,6 +111,10 @@ bool wisp__ephemerons_index(struct wisp__ephemerons *all, struct wisp__marker *l
 {
     struct wisp__space *space = lead->team->space;
     struct wisp__ephemeron *ready = NULL;
+    all->count += all->found.count;
+    all->found.count = 0;
+    if (all->count > all->bucket_count)
+        grow(all);
     while (all->found.first) {
         struct wisp__ephemeron *pair = all->found.first;
         all->found.first = pair->next;
@@ -112,15 +123,13 @@ bool wisp__ephemerons_index(struct wisp__ephemerons *all, struct wisp__marker *l
             ready = pair;
             continue;
         }
-        if (++all->count > all->bucket_count)
-            grow(all);
         insert(all, pair);
         wisp__set_mark(space, pair->key_granule,
                        wisp__mark(space, pair->key_granule) | WISP__MARK_AWAITED);
     }
     /* Only now: marking can wake helpers, which read the index. */
     for (const struct wisp__ephemeron *pair = ready; pair; pair = pair->next)
-        wisp__marker_visit(lead, *pair->value);
+        wisp__marker_visit(lead, pair->held);
     return ready != NULL;
 }
 
@@ -129,7 +138,7 @@ void wisp__ephemerons_key_marked(struct wisp__marker *marker, size_t key)
     for (const struct wisp__ephemeron *pair = *bucket_of(&marker->team->ephemerons, key); pair;
          pair = pair->next)
         if (pair->key_granule == key)
-            wisp__marker_visit(marker, *pair->value);
+            wisp__marker_visit(marker, pair->held);
 }
 
 void wisp__ephemerons_finish(struct wisp__ephemerons *all, struct wisp__ephemeron_list *list,

@@ -14,6 +14,7 @@ struct wisp__marker;
 struct wisp__ephemeron_list {
     struct wisp__ephemeron *first;
     struct wisp__ephemeron *last;
+    size_t count;
     struct wisp__ephemeron_block *blocks; /* their memory, newest first */
 };
 
