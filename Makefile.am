@@ -59,9 +59,11 @@ SH_LOG_DRIVER = $(tap_driver)
 PY_LOG_DRIVER = $(tap_driver)
 # A hang fails its test instead of holding up the run.
 TEST_SECONDS = 300
-LOG_COMPILER = timeout -k 10 $(TEST_SECONDS)
-SH_LOG_COMPILER = $(LOG_COMPILER) bash
-PY_LOG_COMPILER = $(LOG_COMPILER) python3 -B
+test_timeout = timeout -k 10 $(TEST_SECONDS)
+# WISP_TEST_RUNNER is a command to run programs under, such as valgrind.
+LOG_COMPILER = $(test_timeout) $(WISP_TEST_RUNNER)
+SH_LOG_COMPILER = $(test_timeout) bash
+PY_LOG_COMPILER = $(test_timeout) python3 -B
 AM_TESTS_ENVIRONMENT = export top_srcdir='$(abs_top_srcdir)' top_builddir='$(abs_top_builddir)' \
     CC='$(CC)' CFLAGS='$(CFLAGS)' CXX='$(CXX)' CXXFLAGS='$(CXXFLAGS)' LDFLAGS='$(LDFLAGS)' \
     WARN_CFLAGS='$(WARN_CFLAGS)' WITH_JEMALLOC='$(WITH_JEMALLOC)';

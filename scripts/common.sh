@@ -66,7 +66,7 @@ configure_build() {
         quietly autoreconf -fi "$root"
     fi
     local settings
-    settings="$* ${CC:-} ${CFLAGS:-} $(dpkg-query -W 2>/dev/null | cksum)"
+    settings="$* ${CC:-} ${CFLAGS:-} $([ -n "${WISP_NO_INSTALL:-}" ] || dpkg-query -W 2>/dev/null | cksum)"
     [ ! -f "$build/Makefile" ] || [ "$settings" != "$(cat "$build/settings" 2>/dev/null)" ] || return 0
     say "configuring ${build#"$root"/}"
     rm -rf "$build"

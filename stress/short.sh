@@ -5,12 +5,13 @@
 . "${top_srcdir:?run this through make check}/tests/tap.sh"
 
 stress=$top_builddir/stress/wisp-stress
+read -ra runner <<<"${WISP_TEST_RUNNER:-}"
 
 # refuses WORD ARGUMENT...: the arguments are bad usage, and the message quotes the word.
 refuses() {
     local word=$1 message
     shift
-    message=$("$stress" "$@" 2>&1)
+    message=$("${runner[@]}" "$stress" "$@" 2>&1)
     [ $? -eq 2 ] && grep -F "'$word'" <<<"$message"
 }
 
@@ -23,11 +24,11 @@ catches_a_broken_kill() {
     [ $? -eq 1 ] && grep 'FAILED: .*kill' <<<"$message" && grep -e '--seed 77' <<<"$message"
 }
 
-mapfile -t scenarios < <("$stress" --list | cut -d' ' -f1)
+mapfile -t scenarios < <("${runner[@]}" "$stress" --list | cut -d' ' -f1)
 check "lists its scenarios" test "${#scenarios[@]}" -gt 0
 for scenario in "${scenarios[@]}"; do
     for threads in 2 8 64; do
-        check "$scenario on $threads threads" "$stress" "$scenario" --threads "$threads" \
+        check "$scenario on $threads threads" "${runner[@]}" "$stress" "$scenario" --threads "$threads" \
             --seconds "${WISP_STRESS_SECONDS:-0.25}" ${WISP_TEST_SEED:+--seed "$WISP_TEST_SEED"}
     done
 done

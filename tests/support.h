@@ -120,6 +120,9 @@ static inline int run_in_child(void (*body)(void), char *errors, size_t capacity
     REQUIRE(waitpid(child, &status, 0) == child);
     rewind(log);
     errors[fread(errors, 1, capacity - 1, log)] = '\0';
+    char *emulator_note = strstr(errors, "qemu: uncaught target signal");
+    if (emulator_note)
+        *emulator_note = '\0';
     fclose(log);
     return status;
 }
