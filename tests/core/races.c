@@ -259,11 +259,12 @@ static wisp_thread *open_wide_heap(uint32_t markers)
 
 static atomic_bool helper_is_held;
 
-/* The lead goes on from its first gift only once a helper has it. */
+/* The lead's first gift wakes a helper. It goes on from the second only once that one has work. */
 static void hold_the_helper(const char *step)
 {
+    static int gifts;
     if (pthread_equal(pthread_self(), main_thread)) {
-        if (strcmp(step, "team.gave") == 0)
+        if (strcmp(step, "team.gave") == 0 && ++gifts == 2)
             WAIT_UNTIL(atomic_load(&helper_is_held));
     } else if (strcmp(step, "team.took") == 0 && !atomic_exchange(&helper_is_held, true)) {
         give_others_time();
@@ -323,6 +324,68 @@ static void no_finalizer_runs_before_the_sweep_ends(void)
     close_heap(t);
 }
 
+static void lock_and_unlock(wisp_thread *t, Errand *errand)
+{
+    CHECK_EQ(wisp_mutex_lock(t, errand->obj), 0);
+    pthread_mutex_unlock(errand->obj);
+}
+
+static void a_waiter_parks_without_its_mutex(void)
+{
+    pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    wisp_thread *t = open_manual_heap();
+    Errand waiter = {.call = lock_and_unlock, .obj = &mutex};
+    prepare_errand(t, &waiter);
+    pthread_mutex_lock(&mutex);
+    hold_errand_at(&waiter, "suspend.arriving");
+    open_gate(&gates[1]);
+    hold_a_collection_at(t, "stop.stopped");
+    pthread_mutex_unlock(&mutex);
+    WAIT_UNTIL(atomic_load(&t->world->parked) != 0);
+    REQUIRE(pthread_mutex_trylock(&mutex) == 0);
+    pthread_mutex_unlock(&mutex);
+    finish_the_collection(t);
+    finish_errand(&waiter);
+    close_heap(t);
+}
+
+static void lose_a_kill(wisp_thread *t, Errand *errand)
+{
+    CHECK(!wisp_kill(t, errand->obj));
+}
+
+static void one_of_two_kills_wins(void)
+{
+    Fate fate = {0};
+    wisp_thread *t = open_manual_heap();
+    wisp_enter(t);
+    Errand rival = {.call = lose_a_kill, .obj = new_resource(t, &fate, NULL)};
+    prepare_errand(t, &rival);
+    hold_errand_at(&rival, "serial.killing");
+    CHECK(wisp_kill(t, rival.obj));
+    finish_errand(&rival);
+    CHECK_EQ(atomic_load(&fate.disposed), 1);
+    wisp_leave(t);
+    close_heap(t);
+}
+
+static void make_a_resource(wisp_thread *t, Errand *errand)
+{
+    new_resource(t, errand->obj, NULL);
+}
+
+static void a_detached_threads_unused_slots_are_never_finalized(void)
+{
+    Fate fate = {0};
+    wisp_thread *t = open_manual_heap();
+    Errand maker = {.call = make_a_resource, .obj = &fate, .may_start = true};
+    prepare_errand(t, &maker);
+    finish_errand(&maker);
+    collect_fully(t);
+    CHECK_EQ(stats_of(t).finalized_objects, 1);
+    close_heap(t);
+}
+
 int main(void)
 {
     install_gates();
@@ -336,5 +399,8 @@ int main(void)
     TAP_RUN(the_mark_waits_for_a_slow_helper);
     TAP_RUN(markers_that_overflow_together_lose_nothing);
     TAP_RUN(no_finalizer_runs_before_the_sweep_ends);
+    TAP_RUN(a_waiter_parks_without_its_mutex);
+    TAP_RUN(one_of_two_kills_wins);
+    TAP_RUN(a_detached_threads_unused_slots_are_never_finalized);
     return tap_done();
 }
