@@ -12,9 +12,9 @@ typedef struct Holder {
 } Holder;
 
 WISP_STATIC_TYPE(Holder,
-                 WISP_FIELDS(WISP_MAP_OF(Holder, by_id, WISP_MAP_INT_KEYS, WISP_MAP_WEAK, Item),
-                             WISP_SET_OF(Holder, tags, WISP_MAP_BYTE_KEYS),
-                             WISP_MAP_OF(Holder, paths, WISP_MAP_BYTE_KEYS, WISP_MAP_SOFT, Special),
+                 WISP_FIELDS(WISP_MAP(Holder, by_id, WISP_MAP_INT_KEYS, WISP_MAP_WEAK, Item),
+                             WISP_SET(Holder, tags, WISP_MAP_BYTE_KEYS),
+                             WISP_MAP(Holder, paths, WISP_MAP_BYTE_KEYS, WISP_MAP_SOFT, Special),
                              WISP_REF(Holder, plain, wisp_map)));
 
 static wisp_thread *t;

@@ -44,7 +44,7 @@ struct references {
 
 GET_LOOP(get_softs, softs[i], WISP_SOFT_GET)
 GET_LOOP(get_weaks, weaks[i], WISP_WEAK_GET)
-GET_LOOP(find_paths, paths[i], WISP_FIND)
+GET_LOOP(find_paths, paths[i], WISP_PATH_FIND)
 
 static void run(const bench_job *job, bench_thread_fn *body)
 {
@@ -65,7 +65,7 @@ static void run(const bench_job *job, bench_thread_fn *body)
         all.weaks[at] = wisp_weak_of(t, objects[i]);
         (void)snprintf(all.paths[at], sizeof all.paths[at], "tenants/%u/config", (unsigned)i);
         /* The objects keep their entries alive. */
-        if (wisp_publish(t, all.paths[at], objects[i], 0) ||
+        if (wisp_path_publish(t, all.paths[at], objects[i], 0) ||
             wisp_soft_from_path(t, all.paths[at], &all.softs[at]))
             bench_fail("%s", wisp_last_error());
     }

@@ -6,7 +6,7 @@
 
 #include "evict.h"
 
-WISP_TYPE(Cache, WISP_FIELDS(WISP_MAP_OF(Cache, items, WISP_MAP_BYTE_KEYS, WISP_MAP_STRONG, Item)));
+WISP_TYPE(Cache, WISP_FIELDS(WISP_MAP(Cache, items, WISP_MAP_BYTE_KEYS, WISP_MAP_STRONG, Item)));
 
 static wisp_key key_of_item(const void *item)
 {

@@ -204,15 +204,15 @@ enum {
                                 .target = (value_type)})
 
 /* For WISP_FIELDS: a strong pointer to a map, as in
- * WISP_MAP_OF(Server, rooms, WISP_MAP_BYTE_KEYS, WISP_MAP_STRONG, Room). */
-#define WISP_MAP_OF(T, f, keys, values, Target)                                                    \
+ * WISP_MAP(Server, rooms, WISP_MAP_BYTE_KEYS, WISP_MAP_STRONG, Room). */
+#define WISP_MAP(T, f, keys, values, Target)                                                       \
     WISP__MAP_FIELD(T, f, keys, values, &wisp_typeof_##Target)
 
-/* As WISP_MAP_OF, with values of any type. */
-#define WISP_MAP_OF_ANY(T, f, keys, values) WISP__MAP_FIELD(T, f, keys, values, NULL)
+/* As WISP_MAP, with values of any type. */
+#define WISP_MAP_ANY(T, f, keys, values) WISP__MAP_FIELD(T, f, keys, values, NULL)
 
 /* A strong pointer to a set. */
-#define WISP_SET_OF(T, f, keys) WISP__MAP_FIELD(T, f, keys, WISP_MAP_NO_VALUES, NULL)
+#define WISP_SET(T, f, keys) WISP__MAP_FIELD(T, f, keys, WISP_MAP_NO_VALUES, NULL)
 
 WISP__END
 

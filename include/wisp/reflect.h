@@ -44,7 +44,7 @@ WISP__API const wisp_type *wisp_type_find(const char *name);
  * fields, enums, element descriptions and renames are copied; other types are not. A target equal
  * to `description` means the new type. The result is not registered, and lasts until the process
  * ends. Needs no scope, never parks or blocks. Fails as wisp_type_check. */
-WISP__API const wisp_type *wisp_type_describe(const wisp_type *description);
+WISP__API const wisp_type *wisp_type_define(const wisp_type *description);
 
 /* Receives one object, in a scope. It may call the API, and must return: false ends the visit. */
 typedef bool wisp_visit_fn(wisp_thread *t, void *obj, void *arg);

@@ -79,21 +79,22 @@ WISP__INLINE wisp_value wisp_value_struct(const wisp_type *type, const void *dat
  * index, except that a char array without one is text. Needs a scope, never parks or blocks.
  * Fails with ENOENT (no such field), ERANGE (index), EPERM (one of wisp's own objects) or EINVAL.
  */
-WISP__API int wisp_get(wisp_thread *t, const void *obj, const char *path, wisp_value *value);
+WISP__API int wisp_field_get(wisp_thread *t, const void *obj, const char *path, wisp_value *value);
 
 /* Writes the field that `path` names. Integers convert to any integer or float that holds them
  * exactly; an enum takes one of its names or values; text needs room for a terminator; a pointer
  * must be NULL or of the field's target type. Needs a scope, never parks or blocks. Fails as
- * wisp_get, with ERANGE if the value does not fit, and with EINVAL if it is of the wrong type. */
-WISP__API int wisp_set(wisp_thread *t, void *obj, const char *path, wisp_value value);
+ * wisp_field_get, with ERANGE if the value does not fit, and with EINVAL if it is of the wrong
+ * type. */
+WISP__API int wisp_field_set(wisp_thread *t, void *obj, const char *path, wisp_value value);
 
-/* As wisp_get, for the one element of `field` at `address`: the struct's address, plus the field's
- * offset, plus index times size. A fixed char array is read whole, as text. The memory need not be
- * managed, and `field` may be an array's element description. Fails with EINVAL. */
+/* As wisp_field_get, for the one element of `field` at `address`: the struct's address, plus the
+ * field's offset, plus index times size. A fixed char array is read whole, as text. The memory need
+ * not be managed, and `field` may be an array's element description. Fails with EINVAL. */
 WISP__API int wisp_field_read(wisp_thread *t, const wisp_field *field, const void *address,
                               wisp_value *value);
 
-/* As wisp_set, for what wisp_field_read reads. Fails with ERANGE or EINVAL. */
+/* As wisp_field_set, for what wisp_field_read reads. Fails with ERANGE or EINVAL. */
 WISP__API int wisp_field_write(wisp_thread *t, const wisp_field *field, void *address,
                                wisp_value value);
 

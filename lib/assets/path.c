@@ -94,7 +94,7 @@ static int publish(wisp_thread *t, const char *path, void *obj, bool replace, vo
     return error;
 }
 
-int wisp_publish(wisp_thread *t, const char *path, void *obj, unsigned flags)
+int wisp_path_publish(wisp_thread *t, const char *path, void *obj, unsigned flags)
 {
     wisp__require_scope(t, __func__);
     if (check_whole(__func__, path) || check_flags(__func__, flags, WISP_PATH_REPLACE))
@@ -103,13 +103,13 @@ int wisp_publish(wisp_thread *t, const char *path, void *obj, unsigned flags)
     return publish(t, path, obj, flags & WISP_PATH_REPLACE, &holder);
 }
 
-void *wisp_find_or_create(wisp_thread *t, const char *path, const wisp_type *type,
-                          wisp_create_fn *create_or_null, void *arg)
+void *wisp_path_find_or_create(wisp_thread *t, const char *path, const wisp_type *type,
+                               wisp_create_fn *create_or_null, void *arg)
 {
     wisp__require_scope(t, __func__);
     if (check_whole(__func__, path) || wisp_type_check(type))
         return NULL;
-    void *holder = wisp_find(t, path, NULL);
+    void *holder = wisp_path_find(t, path, NULL);
     if (holder)
         return wisp__expect_type(t, path, holder, type);
     void *obj = create_or_null ? create_or_null(t, arg) : wisp_new(t, type, 0);
@@ -126,7 +126,7 @@ static int nothing_at(const char *path)
     return wisp__fail(ENOENT, "nothing is at the path %s", path);
 }
 
-void *wisp_withdraw(wisp_thread *t, const char *path)
+void *wisp_path_withdraw(wisp_thread *t, const char *path)
 {
     wisp__require_scope(t, __func__);
     if (check_whole(__func__, path))

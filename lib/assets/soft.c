@@ -80,7 +80,7 @@ void *wisp__soft_get_slow(wisp_thread *t, wisp_path_entry *entry, const wisp_typ
     return only_if(t, obj, type_or_null);
 }
 
-void *wisp_find(wisp_thread *t, const char *path, const wisp_type *type_or_null)
+void *wisp_path_find(wisp_thread *t, const char *path, const wisp_type *type_or_null)
 {
     wisp__require_scope(t, __func__);
     return path ? only_if(t, path_object(t, path), type_or_null) : NULL;

@@ -51,11 +51,11 @@ static const wisp_type *describe_struct_storage(const wisp_type *item, size_t it
                         .offset = items_offset,
                         .size = item->size,
                         .target = item};
-    return wisp_type_describe(&(wisp_type){.name = "wisp_array_structs",
-                                           .size = items_offset,
-                                           .align = items_offset,
-                                           .fields = &items,
-                                           .field_count = 1});
+    return wisp_type_define(&(wisp_type){.name = "wisp_array_structs",
+                                         .size = items_offset,
+                                         .align = items_offset,
+                                         .fields = &items,
+                                         .field_count = 1});
 }
 
 static void choose_storage(struct wisp__array_class *class)

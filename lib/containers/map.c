@@ -114,6 +114,6 @@ int wisp_map_describe_field(const wisp_field *field, wisp_map_options *options)
         options->key_of = NULL;
         return 0;
     }
-    return wisp__fail(EINVAL, "%s: field %s does not say what map it holds: use WISP_MAP_OF",
-                      __func__, field && field->name ? field->name : "(none)");
+    return wisp__fail(EINVAL, "%s: field %s does not say what map it holds: use WISP_MAP", __func__,
+                      field && field->name ? field->name : "(none)");
 }

@@ -96,7 +96,7 @@ static int resolve(wisp_thread *t, const void *obj, const char *path, struct pla
     }
 }
 
-int wisp_get(wisp_thread *t, const void *obj, const char *path, wisp_value *value)
+int wisp_field_get(wisp_thread *t, const void *obj, const char *path, wisp_value *value)
 {
     wisp__require_scope(t, __func__);
     struct place place = {0};
@@ -105,7 +105,7 @@ int wisp_get(wisp_thread *t, const void *obj, const char *path, wisp_value *valu
                  : wisp_field_read(t, &place.field, (const char *)obj + place.offset, value);
 }
 
-int wisp_set(wisp_thread *t, void *obj, const char *path, wisp_value value)
+int wisp_field_set(wisp_thread *t, void *obj, const char *path, wisp_value value)
 {
     wisp__require_scope(t, __func__);
     struct place place = {0};

@@ -116,11 +116,11 @@ static void discard(struct described *copy)
     wisp__free(copy);
 }
 
-const wisp_type *wisp_type_describe(const wisp_type *description)
+const wisp_type *wisp_type_define(const wisp_type *description)
 {
     wisp__refuse_in_hook(__func__);
     if (!description) {
-        wisp__fail(EINVAL, "wisp_type_describe: the description is NULL");
+        wisp__fail(EINVAL, "wisp_type_define: the description is NULL");
         return NULL;
     }
     struct described *copy = wisp__calloc(1, sizeof *copy);

@@ -72,7 +72,7 @@ int wisp__element_check(const wisp_field *element)
                       wisp__element_name(element), wisp__kind_phrase(element->kind), element->size);
 }
 
-/* wisp_type_describe copies enums, so they are compared by their values. */
+/* wisp_type_define copies enums, so they are compared by their values. */
 static bool enums_equal(const wisp_enum *a, const wisp_enum *b)
 {
     if (!a || !b || a == b)

@@ -142,7 +142,7 @@ static inline wisp_request_state wait_for(wisp_thread *t, wisp_request *request)
 static inline int number_at(wisp_thread *t, const char *path)
 {
     wisp_enter(t);
-    const Item *item = WISP_FIND(t, Item, path);
+    const Item *item = WISP_PATH_FIND(t, Item, path);
     int number = item ? item->number : 0;
     wisp_leave(t);
     return number;

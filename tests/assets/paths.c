@@ -70,11 +70,12 @@ static void model_step(wisp_thread *t, struct model *model, uint64_t *random)
     Item *item = WISP_NEW(t, Item);
     switch (tap_random(random) % 6) {
     case 0:
-        CHECK_EQ(wisp_publish(t, names[a], item, flags & 1), *place && !(flags & 1) ? EEXIST : 0);
+        CHECK_EQ(wisp_path_publish(t, names[a], item, flags & 1),
+                 *place && !(flags & 1) ? EEXIST : 0);
         *place = *place && !(flags & 1) ? *place : item;
         break;
     case 1:
-        CHECK(wisp_withdraw(t, names[a]) == *place);
+        CHECK(wisp_path_withdraw(t, names[a]) == *place);
         CHECK(!wisp_path_of(t, *place));
         *place = NULL;
         break;
@@ -107,7 +108,7 @@ static void paths_follow_a_model(void)
             wisp_collect(t);
         CHECK(WISP_SOFT_GET(t, Item, kept) == model.at[follow(&model, 0)]);
         for (int i = 0; i < PATHS; i++) {
-            CHECK(WISP_FIND(t, Item, names[i]) == model.at[follow(&model, i)]);
+            CHECK(WISP_PATH_FIND(t, Item, names[i]) == model.at[follow(&model, i)]);
             CHECK(!model.at[i] || strcmp(wisp_path_of(t, model.at[i]), names[i]) == 0);
         }
     }
@@ -124,13 +125,13 @@ static void a_soft_pointer_keeps_its_path_but_not_its_target(void)
     CHECK_EQ(wisp_soft_state_of(t, holder->link), WISP_SOFT_NULL);
     holder->link = soft(t, "x");
     CHECK_EQ(wisp_soft_state_of(t, holder->link), WISP_SOFT_PENDING);
-    CHECK_EQ(wisp_publish(t, "x", WISP_NEW(t, Item), 0), 0);
+    CHECK_EQ(wisp_path_publish(t, "x", WISP_NEW(t, Item), 0), 0);
     CHECK_EQ(wisp_soft_state_of(t, holder->link), WISP_SOFT_LOADED);
     CHECK(!WISP_SOFT_GET(t, Other, holder->link));
-    CHECK_EQ(wisp_publish(t, "holder", holder, 0), 0);
-    CHECK_EQ(wisp_publish(t, "second", holder, 0), EBUSY);
-    CHECK_EQ(wisp_publish(t, "x#y", holder, 0), EINVAL);
-    CHECK_EQ(wisp_publish(t, "y", NULL, 0), EINVAL);
+    CHECK_EQ(wisp_path_publish(t, "holder", holder, 0), 0);
+    CHECK_EQ(wisp_path_publish(t, "second", holder, 0), EBUSY);
+    CHECK_EQ(wisp_path_publish(t, "x#y", holder, 0), EINVAL);
+    CHECK_EQ(wisp_path_publish(t, "y", NULL, 0), EINVAL);
     wisp_array *array = wisp_array_new(t, WISP_OF_SOFTS(Item));
     CHECK_EQ(wisp_array_push(t, array, WISP_OF_SOFTS(Item), &holder->link), 0);
     wisp_leave(t);
@@ -139,7 +140,7 @@ static void a_soft_pointer_keeps_its_path_but_not_its_target(void)
     CHECK_EQ(wisp_soft_state_of(t, holder->link), WISP_SOFT_PENDING);
     CHECK(strcmp(wisp_soft_path(holder->link), "x") == 0);
     CHECK(wisp_soft_equal(holder->link, soft(t, "x")));
-    CHECK(WISP_FIND(t, Item, "holder") == holder);
+    CHECK(WISP_PATH_FIND(t, Item, "holder") == holder);
     wisp_leave(t);
     wisp_root_free(root);
     close_heap(t);
@@ -160,7 +161,7 @@ static void dropped_paths_leave_nothing(void)
             wisp_enter(t);
             (void)soft(t, path);
             if (i % 8 == 0)
-                CHECK_EQ(wisp_publish(t, path, WISP_NEW(t, Item), 0), 0);
+                CHECK_EQ(wisp_path_publish(t, path, WISP_NEW(t, Item), 0), 0);
             wisp_leave(t);
         }
         collect_fully(t);
@@ -193,7 +194,7 @@ static void a_soft_pointer_works_after_a_finalizer(void)
     wisp_enter(t);
     const Phoenix *phoenix = wisp_root_get(atomic_load(&rescued));
     Item *item = WISP_SOFT_LOAD(t, Item, phoenix->link);
-    CHECK(item && WISP_FIND(t, Item, "a/x") == item);
+    CHECK(item && WISP_PATH_FIND(t, Item, "a/x") == item);
     CHECK(WISP_SOFT_GET(t, Item, phoenix->link) == item);
     wisp_leave(t);
     close_heap(t);
@@ -201,7 +202,7 @@ static void a_soft_pointer_works_after_a_finalizer(void)
 
 static void *create_rival(wisp_thread *t, void *arg)
 {
-    CHECK_EQ(wisp_publish(t, "x", arg, 0), 0);
+    CHECK_EQ(wisp_path_publish(t, "x", arg, 0), 0);
     return WISP_NEW(t, Item);
 }
 
@@ -210,11 +211,11 @@ static void find_or_create_has_one_winner(void)
     wisp_thread *t = open_heap(NULL);
     wisp_enter(t);
     Item *rival = WISP_NEW(t, Item);
-    CHECK(wisp_find_or_create(t, "x", WISP_TYPEOF(Item), create_rival, rival) == rival);
-    CHECK(!wisp_find_or_create(t, "x", WISP_TYPEOF(Other), NULL, NULL) && errno == EPROTOTYPE);
+    CHECK(wisp_path_find_or_create(t, "x", WISP_TYPEOF(Item), create_rival, rival) == rival);
+    CHECK(!wisp_path_find_or_create(t, "x", WISP_TYPEOF(Other), NULL, NULL) && errno == EPROTOTYPE);
     wisp_kill(t, rival);
-    Other *other = wisp_find_or_create(t, "x", WISP_TYPEOF(Other), NULL, NULL);
-    CHECK(other && WISP_FIND(t, Other, "x") == other);
+    Other *other = wisp_path_find_or_create(t, "x", WISP_TYPEOF(Other), NULL, NULL);
+    CHECK(other && WISP_PATH_FIND(t, Other, "x") == other);
     wisp_leave(t);
     close_heap(t);
 }

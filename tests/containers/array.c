@@ -204,8 +204,8 @@ static void a_field_describes_its_array(void)
     CHECK(wisp_array_element(row)->kind == WISP_KIND_INT && wisp_array_element(row)->size == 2);
     CHECK_EQ(wisp_array_push_ref(t, grid, row), 0);
     CHECK_EQ(wisp_array_push_ref(t, grid, grid), EINVAL);
-    CHECK_EQ(wisp_set(t, holder, "grid", wisp_value_ref(row)), EINVAL);
-    CHECK_EQ(wisp_set(t, holder, "grid", wisp_value_ref(grid)), 0);
+    CHECK_EQ(wisp_field_set(t, holder, "grid", wisp_value_ref(row)), EINVAL);
+    CHECK_EQ(wisp_field_set(t, holder, "grid", wisp_value_ref(grid)), 0);
     CHECK(holder->grid == grid);
     wisp_leave(t);
 }

@@ -58,7 +58,7 @@ static void bad_input_is_refused(void)
     CHECK(!wisp_string_from(t, NULL) && errno == EINVAL);
     CHECK(!wisp_string_new(t, "", SIZE_MAX) && errno == ENOMEM);
     CHECK(!wisp_string_new(t, "", SIZE_MAX - 8) && errno == ENOMEM);
-    CHECK_EQ(wisp_set(t, wisp_string_from(t, "a"), "length", wisp_value_int(99)), EPERM);
+    CHECK_EQ(wisp_field_set(t, wisp_string_from(t, "a"), "length", wisp_value_int(99)), EPERM);
     wisp_leave(t);
 }
 

@@ -151,7 +151,7 @@ static void depth_is_limited(void)
     const wisp_type *deepest = NULL;
     wisp_type next = {.name = "Link", .size = 8, .align = 8};
     int depth = 0;
-    for (; (next.base = wisp_type_describe(&next)); depth++)
+    for (; (next.base = wisp_type_define(&next)); depth++)
         deepest = next.base;
     CHECK(errno == EINVAL && depth == WISP_MAX_TYPE_DEPTH);
     const wisp_type *top = deepest;

@@ -48,7 +48,7 @@ static void enums_have_names(void)
 
 static const wisp_type *describe_empty(const char *name)
 {
-    const wisp_type *type = wisp_type_describe(&(wisp_type){.name = name, .size = 8, .align = 8});
+    const wisp_type *type = wisp_type_define(&(wisp_type){.name = name, .size = 8, .align = 8});
     REQUIRE(type);
     return type;
 }
@@ -141,7 +141,7 @@ static const wisp_type *describe_node(void)
                          .field_count = 3,
                          .renames = &d.rename,
                          .rename_count = 1};
-    const wisp_type *type = wisp_type_describe(&d.type);
+    const wisp_type *type = wisp_type_define(&d.type);
     memset(&d, 0x55, sizeof d);
     return type;
 }
@@ -156,11 +156,11 @@ static void a_described_type_is_a_full_copy(void)
     void *next = wisp_new(t, type, 0);
     wisp_array *kids = wisp_array_new(t, wisp_type_field(type, "kids")->element);
     CHECK(wisp_array_element(kids)->target == type);
-    CHECK_EQ(wisp_set(t, head, "kids", wisp_value_ref(kids)), 0);
-    CHECK_EQ(wisp_set(t, head, "next", wisp_value_ref(kids)), EINVAL);
-    CHECK_EQ(wisp_set(t, head, "next", wisp_value_ref(next)), 0);
-    CHECK_EQ(wisp_set(t, head, "state", wisp_value_text("busy", 4)), 0);
-    CHECK_EQ(wisp_set(t, head, "id", wisp_value_int(9)), 0);
+    CHECK_EQ(wisp_field_set(t, head, "kids", wisp_value_ref(kids)), 0);
+    CHECK_EQ(wisp_field_set(t, head, "next", wisp_value_ref(kids)), EINVAL);
+    CHECK_EQ(wisp_field_set(t, head, "next", wisp_value_ref(next)), 0);
+    CHECK_EQ(wisp_field_set(t, head, "state", wisp_value_text("busy", 4)), 0);
+    CHECK_EQ(wisp_field_set(t, head, "id", wisp_value_int(9)), 0);
     CHECK_EQ(WISP_CAST(t, Base, head)->id, 9);
     wisp_root *root = wisp_root_new(t, head);
     wisp_weak weak = wisp_weak_of(t, next);
@@ -176,7 +176,7 @@ static bool is_refused(wisp_type description, const wisp_field *field, const cha
 {
     description.fields = field;
     description.field_count = field != NULL;
-    return !wisp_type_describe(&description) && errno == EINVAL && strstr(wisp_last_error(), words);
+    return !wisp_type_define(&description) && errno == EINVAL && strstr(wisp_last_error(), words);
 }
 
 static void bad_descriptions_are_refused(void)
@@ -192,8 +192,8 @@ static void bad_descriptions_are_refused(void)
     CHECK(is_refused((wisp_type){.name = "Bad", .size = 8, .align = 3}, NULL, "alignment"));
     CHECK(is_refused((wisp_type){.size = 8, .align = 8}, NULL, ""));
     good.base = &good;
-    CHECK(!wisp_type_describe(&good) && errno == EINVAL);
-    CHECK(!wisp_type_describe(NULL) && errno == EINVAL);
+    CHECK(!wisp_type_define(&good) && errno == EINVAL);
+    CHECK(!wisp_type_define(NULL) && errno == EINVAL);
 }
 
 static _Thread_local int mallocs_left = -1;

@@ -141,7 +141,7 @@ static const wisp_type *random_type(const wisp_type *const *earlier, size_t coun
         field->flags = field->count > 1 ? WISP_FIELD_ARRAY : 0;
         type.size += field->size * field->count;
     }
-    return wisp_type_describe(&type);
+    return wisp_type_define(&type);
 }
 
 static void fill_by_reflection(const wisp_type *type, char *self)

@@ -59,7 +59,7 @@ static Settings *settings;
 static wisp_value get(const char *path)
 {
     wisp_value value = {0};
-    CHECK_EQ(wisp_get(t, settings, path, &value), 0);
+    CHECK_EQ(wisp_field_get(t, settings, path, &value), 0);
     return value;
 }
 
@@ -68,7 +68,7 @@ static int set(const char *path, wisp_value value)
     char before[sizeof(Settings)];
     REQUIRE(settings);
     memcpy(before, settings, sizeof before);
-    int error = wisp_set(t, settings, path, value);
+    int error = wisp_field_set(t, settings, path, value);
     CHECK(!error || (errno == error && memcmp(before, (char *)settings, sizeof before) == 0));
     return error;
 }
@@ -205,11 +205,11 @@ static void bad_paths_are_refused(void)
                  {".on", EINVAL}};
     wisp_value value;
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        CHECK_EQ(wisp_get(t, settings, cases[i].path, &value), cases[i].error);
+        CHECK_EQ(wisp_field_get(t, settings, cases[i].path, &value), cases[i].error);
         CHECK_EQ(set(cases[i].path, wisp_value_int(0)), cases[i].error);
     }
-    CHECK_EQ(wisp_get(t, NULL, "on", &value), EINVAL);
-    CHECK_EQ(wisp_get(t, settings, "on", NULL), EINVAL);
+    CHECK_EQ(wisp_field_get(t, NULL, "on", &value), EINVAL);
+    CHECK_EQ(wisp_field_get(t, settings, "on", NULL), EINVAL);
 }
 
 static void a_flexible_index_stays_inside_the_object(void)
