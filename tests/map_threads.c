@@ -227,10 +227,8 @@ static void use_the_map_in_a_child(void)
 
 static void a_child_reads_and_writes_after_fork_at_any_step(void)
 {
-#if defined(WISP__TSAN)
-    tap_skip("TSan does not allow threads after fork");
-    return;
-#endif
+    if (children_cannot_start_threads())
+        return;
     for (size_t shape = 0; shape < 3; shape++)
         for (size_t i = 0; i < COUNT_OF(write_steps); i++)
             with_thread_held(&layouts[shape], write_steps[i], write_until_held,

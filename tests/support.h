@@ -12,6 +12,7 @@
 
 #include <wisp.h>
 
+#include "base/sanitizer.h"
 #include "tap.h"
 
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
@@ -26,6 +27,24 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
+
+/* Whether scripts/test runs this program under the named tool: "qemu" or "valgrind". */
+static inline bool runs_under(const char *tool)
+{
+    const char *runner = getenv("WISP_TEST_RUNNER");
+    return runner && strstr(runner, tool);
+}
+
+/* Skips the case where the child of a threaded process cannot start threads. */
+static inline bool children_cannot_start_threads(void)
+{
+#ifndef WISP__TSAN
+    if (!runs_under("qemu"))
+        return false;
+#endif
+    tap_skip("TSan and qemu let no thread start in the child of a threaded process");
+    return true;
+}
 
 /* Makes a heap and attaches the caller. Unless the config says otherwise, wisp_collect is patient
  * enough for a loaded machine. */

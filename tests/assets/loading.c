@@ -283,7 +283,8 @@ static void a_child_runs_pending_loads_again(void)
 #ifdef SANITIZED
     tap_skip("sanitizers do not support new threads in the child of a threaded process");
 #else
-    fork_with_a_pending_load(true);
+    if (!children_cannot_start_threads())
+        fork_with_a_pending_load(true);
 #endif
 }
 

@@ -247,6 +247,10 @@ static void write_past_the_size_limit(void)
 
 static void a_failed_write_raises_no_signal(void)
 {
+    if (runs_under("qemu")) {
+        tap_skip("qemu delivers a signal that sigtimedwait has taken");
+        return;
+    }
     char errors[256];
     CHECK_EQ(run_in_child(write_past_the_size_limit, errors, sizeof errors), 0);
 }
