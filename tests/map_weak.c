@@ -1,4 +1,5 @@
 /* Weak values: they vanish at once, and their entries are purged without a call. */
+#include "base/testing.h"
 #include "map_support.h"
 
 enum {
@@ -103,12 +104,36 @@ static void a_full_heap_with_a_weak_map_rests_too(void)
     close_heap(full);
 }
 
+static void collect_where_a_sample_polls(const char *step)
+{
+    if (strcmp(step, "map.sample_polls") == 0)
+        CHECK_EQ(wisp_collect(t), 0);
+}
+
+static void a_sample_off_the_stack_holds_no_freed_value(void)
+{
+    static wisp_map_entry entries[2000];
+    fixture f = open_fixture(t, weak_layouts, COUNT_OF(entries));
+    put_ids(t, &f, 0, COUNT_OF(entries));
+    for (size_t id = 0; id < COUNT_OF(entries); id++)
+        f.shelf->items[id] = NULL;
+    wisp__test_on_step = collect_where_a_sample_polls;
+    size_t taken = wisp_map_sample(t, f.map, entries, COUNT_OF(entries));
+    wisp__test_on_step = (void (*)(const char *))0;
+    size_t freed = 0;
+    for (size_t i = 0; i < taken; i++)
+        freed += wisp_map_get(t, f.map, entries[i].key) != entries[i].value;
+    CHECK_EQ(freed, 0);
+    close_fixture(t, &f);
+}
+
 int main(void)
 {
     t = open_heap(NULL);
     TAP_RUN(killed_values_vanish_at_once);
     TAP_RUN(dead_entries_and_their_memory_go_without_a_call);
     TAP_RUN(a_dropped_map_leaves_nothing_running);
+    TAP_RUN(a_sample_off_the_stack_holds_no_freed_value);
     close_heap(t);
     TAP_RUN(an_idle_map_lets_the_heap_rest);
     TAP_RUN(a_full_heap_with_a_weak_map_rests_too);

@@ -149,7 +149,8 @@ typedef struct wisp_map_entry {
 
 /* Fills in up to `count` different entries, chosen at random, and returns how many: fewer only if
  * the map has no more. The choice is even enough for eviction, but not exactly uniform. A key that
- * is removed and put back during the call may come twice. */
+ * is removed and put back during the call may come twice. If `entries` is not on the stack, it
+ * keeps nothing alive once the thread next parks. */
 WISP__API size_t wisp_map_sample(wisp_thread *t, const wisp_map *map, wisp_map_entry *entries,
                                  size_t count);
 

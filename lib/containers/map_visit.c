@@ -1,6 +1,8 @@
 /* Iteration and sampling. Iteration goes in hash order, which no growth changes. Keys whose hashes
  * are equal go in the order of a second hash, their rank. */
+#include "base/testing.h"
 #include "containers/map_segment.h"
+#include "world/scan.h"
 
 /* A cursor is the least hash and rank still to come. */
 enum {
@@ -162,7 +164,11 @@ size_t wisp_map_sample(wisp_thread *t, const wisp_map *map, wisp_map_entry *entr
         hash = wisp__map_last_hash(view, hash) + 1;
         if (taken == count || hash == first)
             return taken;
-        wisp_poll(t);
+        /* Off the stack, the entries so far would not keep their keys and values alive. */
+        if (!taken || wisp__on_known_stack(t->host, (uintptr_t)entries)) {
+            wisp__step("map.sample_polls");
+            wisp_poll(t);
+        }
         view = wisp__map_view_of(table, hash);
         floor = hash << view.depth ? hash : 0;
     }
