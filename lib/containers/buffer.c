@@ -11,6 +11,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include <wisp/atomic.h>
 #include <wisp/buffer.h>
 #include <wisp/heap.h>
 #include <wisp/object.h>
@@ -19,6 +20,7 @@
 #include "base/offheap.h"
 #include "base/report.h"
 #include "base/testing.h"
+#include "runtime/heap.h"
 
 enum {
     SMALLEST_BLOCK = 256,
@@ -35,7 +37,13 @@ struct block {
     char bytes[];
 };
 
+/* Gives a finalized buffer a second finalizer. Each refers to the other. */
+typedef struct wisp__buffer_heir {
+    wisp_buffer *buffer;
+} wisp__buffer_heir;
+
 struct wisp_buffer {
+    wisp__buffer_heir *heir;
     struct block *block;
     struct block *viewed;
     wisp__object_lock lock;
@@ -204,19 +212,45 @@ static void buffer_dispose(wisp_thread *t, void *self)
 }
 
 /* Frees what an unfinished peek or reserve kept from dispose. */
-static void buffer_finalize(wisp_thread *t, void *self)
+static void free_open_blocks(wisp_thread *t, wisp_buffer *buffer)
 {
-    wisp_buffer *buffer = self;
     struct garbage garbage = {0};
     lock(buffer);
-    buffer->closed = true;
     buffer->reserved = false;
     end_view(buffer, &garbage);
     drop_all(buffer, &garbage);
     unlock(t, buffer, &garbage);
 }
 
-WISP_EXPORT_TYPE(wisp_buffer, .dispose = buffer_dispose, .finalize = buffer_finalize);
+static void heir_finalize(wisp_thread *t, void *self)
+{
+    free_open_blocks(t, ((wisp__buffer_heir *)self)->buffer);
+}
+
+WISP_STATIC_TYPE(wisp__buffer_heir, WISP_FIELDS(WISP_REF(wisp__buffer_heir, buffer, wisp_buffer)),
+                 .finalize = heir_finalize);
+
+/* An owner's finalizer may have brought the buffer back to life and be using an open peek or
+ * reserve, so those bytes wait until it is unreachable again. */
+static void buffer_finalize(wisp_thread *t, void *self)
+{
+    wisp_buffer *buffer = self;
+    lock(buffer);
+    buffer->closed = true;
+    bool in_use = buffer->viewed || buffer->reserved;
+    wisp__object_lock_release(&buffer->lock);
+    wisp__buffer_heir *heir =
+        in_use && !wisp__heap_is_closing(t) ? WISP_NEW(t, wisp__buffer_heir) : NULL;
+    if (!heir) {
+        free_open_blocks(t, buffer);
+        return;
+    }
+    WISP_STORE(t, heir->buffer, buffer);
+    WISP_STORE(t, buffer->heir, heir);
+}
+
+WISP_EXPORT_TYPE(wisp_buffer, WISP_FIELDS(WISP_REF(wisp_buffer, heir, wisp__buffer_heir)),
+                 .dispose = buffer_dispose, .finalize = buffer_finalize);
 
 wisp_buffer *wisp_buffer_new(wisp_thread *t)
 {

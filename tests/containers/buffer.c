@@ -41,6 +41,7 @@ static void reads_a_pipe_outside_a_scope(void)
 static void views_outlast_growth_and_kill(void)
 {
     collect_fully(t);
+    CHECK_EQ(wisp_await_finalizers(t), 0);
     wisp_enter(t);
     wisp_buffer *buffer = wisp_buffer_new(t);
     CHECK_EQ(wisp_buffer_append(t, buffer, "first", 5), 0);
@@ -75,6 +76,36 @@ static void memory_is_counted_and_freed(void)
     CHECK(holds(buffer, "x"));
     CHECK(wisp_buffer_reserve(t, buffer, MIB, NULL));
     wisp_leave(t);
+    collect_fully(t);
+    CHECK_EQ(wisp_await_finalizers(t), 0);
+    CHECK_EQ(stats_of(t).external_bytes, 0);
+}
+
+typedef struct {
+    wisp_buffer *out;
+} Owner;
+
+static wisp_root *rescued;
+
+static void rescue_buffer(wisp_thread *finalizer, void *self)
+{
+    rescued = wisp_root_new(finalizer, ((Owner *)self)->out);
+}
+
+WISP_STATIC_TYPE(Owner, WISP_FIELDS(WISP_REF(Owner, out, wisp_buffer)), .finalize = rescue_buffer);
+
+static void a_view_outlasts_the_finalizer_of_a_rescued_buffer(void)
+{
+    wisp_enter(t);
+    Owner *owner = WISP_NEW(t, Owner);
+    owner->out = wisp_buffer_new(t);
+    CHECK_EQ(wisp_buffer_append(t, owner->out, "farewell", 8), 0);
+    const char *view = wisp_buffer_peek(t, owner->out, NULL);
+    wisp_leave(t);
+    collect_fully(t);
+    CHECK_EQ(wisp_await_finalizers(t), 0);
+    CHECK(stats_of(t).external_bytes > 0 && memcmp(view, "farewell", 8) == 0);
+    wisp_root_free(rescued);
     collect_fully(t);
     CHECK_EQ(stats_of(t).external_bytes, 0);
 }
@@ -168,6 +199,7 @@ int main(void)
     TAP_RUN(reads_a_pipe_outside_a_scope);
     TAP_RUN(views_outlast_growth_and_kill);
     TAP_RUN(memory_is_counted_and_freed);
+    TAP_RUN(a_view_outlasts_the_finalizer_of_a_rescued_buffer);
     TAP_RUN(dropped_buffers_bring_collections_forward);
     TAP_RUN(failure_changes_nothing);
     TAP_RUN(matches_a_model);
