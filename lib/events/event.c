@@ -6,8 +6,8 @@
  * - Links change under the lock, whose holder never parks. Only dead bindings are unlinked.
  * - An unlinked binding keeps its `next`, and the collector keeps it while an emit stands on it, so
  *   that emit still reaches every later binding that was linked when it began.
- * - Linked bindings have rising `order`; an unlinked one has zero. An emit stops past the order of
- *   the last bind before it.
+ * - Linked bindings have rising `order`; it is zeroed just before one is unlinked. An emit stops
+ *   past the order of the last bind before it.
  * - Each bind checks a few bindings in rotation, and each emit unlinks the dead that it passes.
  * - After each single store the list is whole, which is what a forked child finds: `last` and
  *   `checked` are NULL or linked, and `last` may lag behind the end. */
@@ -77,13 +77,14 @@ static bool unlink_if_dead(wisp_thread *t, wisp_event *event, wisp_event_binding
     wisp_event_binding *binding = *link;
     if (!binding || target_of(t, binding))
         return false;
+    /* First, or a forked child could take it for linked, and link others after it. */
+    atomic_store_explicit(&binding->order, 0, memory_order_release);
     if (event->last == binding)
         WISP_STORE(t, event->last, previous);
     if (event->checked == binding)
         WISP_STORE(t, event->checked, previous);
     wisp__step("event.unlink");
     WISP_STORE(t, *link, binding->next);
-    atomic_store_explicit(&binding->order, 0, memory_order_release);
     return true;
 }
 
