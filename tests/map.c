@@ -128,9 +128,50 @@ static void a_field_describes_its_map(void)
               of_map.value_type == wanted[i].value_type);
     }
     /* A soft map's type is that of the target, not of the path object that it stores. */
-    CHECK_EQ(wisp_map_put(t, map, wisp_key_text("k"), new_item(t, 0), NULL), 0);
+    wisp_soft soft;
+    CHECK_EQ(wisp_soft_from_path(t, "a/path", &soft), 0);
+    CHECK_EQ(wisp_map_put(t, map, wisp_key_text("k"), soft.entry, NULL), 0);
+    CHECK(failed_with(wisp_map_put(t, map, wisp_key_text("k"), WISP_NEW(t, Special), NULL), EINVAL,
+                      "soft pointer"));
+    CHECK(wisp_map_get(t, map, wisp_key_text("k")) == soft.entry);
     CHECK(failed_with(wisp_map_describe_field(&fields[3], &of_field), EINVAL, "plain"));
     wisp_leave(t);
+}
+
+static int set_by_id(Holder *holder, wisp_map_keys keys, wisp_map_values values,
+                     const wisp_type *value_type)
+{
+    wisp_map_options options = {sizeof options, keys, values, value_type, NULL};
+    return wisp_set(t, holder, "by_id", wisp_value_ref(wisp_map_new(t, &options)));
+}
+
+static void a_field_takes_only_the_map_that_it_describes(void)
+{
+    const wisp_type *item = WISP_TYPEOF(Item);
+    wisp_enter(t);
+    Holder *holder = WISP_NEW(t, Holder);
+    CHECK(failed_with(set_by_id(holder, WISP_MAP_BYTE_KEYS, WISP_MAP_WEAK, item), EINVAL, "by_id"));
+    CHECK_EQ(set_by_id(holder, WISP_MAP_INT_KEYS, WISP_MAP_STRONG, item), EINVAL);
+    CHECK_EQ(set_by_id(holder, WISP_MAP_INT_KEYS, WISP_MAP_WEAK, NULL), EINVAL);
+    CHECK_EQ(set_by_id(holder, WISP_MAP_INT_KEYS, WISP_MAP_WEAK, WISP_TYPEOF(Holder)), EINVAL);
+    CHECK(!holder->by_id);
+    CHECK_EQ(set_by_id(holder, WISP_MAP_INT_KEYS, WISP_MAP_WEAK, item), 0);
+    CHECK_EQ(set_by_id(holder, WISP_MAP_INT_KEYS, WISP_MAP_WEAK, WISP_TYPEOF(Special)), 0);
+    CHECK_EQ(wisp_set(t, holder, "plain", wisp_value_ref(holder->by_id)), 0);
+    wisp_leave(t);
+}
+
+static void remove_outside_a_scope(void)
+{
+    t = open_heap(NULL);
+    fixture f = open_fixture(t, &layouts[0], 0);
+    wisp_leave(t);
+    remove_id(t, &f, 0);
+}
+
+static void a_write_needs_a_scope(void)
+{
+    CHECK(aborts_saying(remove_outside_a_scope, "wisp_map_remove"));
 }
 
 static void each_map_has_its_own_order(void)
@@ -196,12 +237,14 @@ static void a_full_heap_fails_a_store_and_loses_nothing(void)
 
 int main(void)
 {
+    TAP_RUN(a_write_needs_a_scope);
     t = open_heap(NULL);
     TAP_RUN(keys_are_any_bytes_and_are_copied);
     TAP_RUN(a_set_holds_keys_alone);
     TAP_RUN(bad_stores_change_nothing);
     TAP_RUN(bad_options_are_refused);
     TAP_RUN(a_field_describes_its_map);
+    TAP_RUN(a_field_takes_only_the_map_that_it_describes);
     TAP_RUN(each_map_has_its_own_order);
     TAP_RUN(removed_values_are_collected);
     close_heap(t);

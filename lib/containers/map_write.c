@@ -5,6 +5,8 @@
 #include "base/report.h"
 #include "containers/map_growth.h"
 #include "containers/map_purge.h"
+#include "containers/target.h"
+#include "world/require.h"
 
 typedef wisp__map_node wisp__map_weak_node;
 
@@ -122,8 +124,11 @@ static int check_store(wisp_thread *t, const char *call, const wisp_map *map, wi
     if (!type)
         return wisp__fail(EINVAL, "%s: the value is %s", call,
                           value ? "not an object of this heap" : "NULL");
-    if (map->value_type && type != map->value_type &&
-        (map->values == WISP_MAP_STRONG || map->values == WISP_MAP_WEAK) &&
+    bool soft = map->values == WISP_MAP_SOFT || map->values == WISP_MAP_SOFT_CLASS;
+    if (soft && !wisp__is_path_entry(type))
+        return wisp__fail(EINVAL, "%s: the value is a %s, not the entry of a soft pointer", call,
+                          type->name);
+    if (!soft && map->value_type && type != map->value_type &&
         !wisp_type_is_a(type, map->value_type))
         return wisp__fail(EINVAL, "%s: the value is a %s, and the map holds %s", call, type->name,
                           map->value_type->name);
@@ -134,7 +139,7 @@ static int check_store(wisp_thread *t, const char *call, const wisp_map *map, wi
 
 static int store(wisp_thread *t, const char *call, wisp_map *map, struct change *change)
 {
-    wisp__refuse_in_hook(call);
+    wisp__require_scope(t, call);
     if (!map)
         return wisp__fail(EINVAL, "%s: the map is NULL", call);
     int error = check_store(t, call, map, change->key, change->value);
@@ -180,7 +185,7 @@ int wisp_map_add(wisp_thread *t, wisp_map *set, wisp_key key)
 
 static void *take_out(wisp_thread *t, const char *call, wisp_map *map, struct change *change)
 {
-    wisp__refuse_in_hook(call);
+    wisp__require_scope(t, call);
     if (map && wisp__map_accepts(map, change->key))
         (void)apply(t, map, change); /* without a value it cannot fail */
     return change->found;
@@ -199,6 +204,7 @@ bool wisp_map_remove_if(wisp_thread *t, wisp_map *map, wisp_key key, const void 
 
 void wisp_map_clear(wisp_thread *t, wisp_map *map)
 {
+    wisp__require_scope(t, __func__);
     if (map)
         WISP_STORE(t, map->table, NULL);
 }

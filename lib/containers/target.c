@@ -4,10 +4,26 @@
 #include <string.h>
 
 #include <wisp/array.h>
+#include <wisp/map.h>
 #include <wisp/object.h>
 
 #include "base/report.h"
 #include "reflect/element.h"
+
+/* By name, because the layer that defines the type is built on this one. */
+bool wisp__is_path_entry(const wisp_type *type)
+{
+    return strcmp(type->name, "wisp_path_entry") == 0;
+}
+
+static bool map_suits(wisp_thread *t, const wisp_map *map, const wisp_field *field)
+{
+    wisp_map_options has = WISP_MAP_OPTIONS_INIT;
+    wisp_map_options wanted = WISP_MAP_OPTIONS_INIT;
+    return !wisp_map_describe(t, map, &has) && !wisp_map_describe_field(field, &wanted) &&
+           has.keys == wanted.keys && has.values == wanted.values &&
+           (!wanted.value_type || wisp_type_is_a(has.value_type, wanted.value_type));
+}
 
 static int check_object(wisp_thread *t, const wisp_field *field, const wisp_type *wanted,
                         const void *obj)
@@ -18,11 +34,17 @@ static int check_object(wisp_thread *t, const wisp_field *field, const wisp_type
     const wisp_type *type = wisp_type_of(t, obj);
     if (!type)
         return wisp__fail(EINVAL, "%s cannot hold %p: it is not an object of this heap", name, obj);
+    if ((field->kind == WISP_KIND_SOFT || field->kind == WISP_KIND_SOFT_CLASS) &&
+        !wisp__is_path_entry(type))
+        return wisp__fail(EINVAL, "%s is %s, and cannot point straight to a %s", name,
+                          wisp__kind_phrase(field->kind), type->name);
     if (wanted && type != wanted && !wisp_type_is_a(type, wanted))
         return wisp__fail(EINVAL, "%s points to %s, not to %s", name, wanted->name, type->name);
     if (field->element && type == WISP_TYPEOF(wisp_array) &&
         !wisp__element_equal(wisp_array_element(obj), field->element))
         return wisp__fail(EINVAL, "%s points to an array of other elements than this one", name);
+    if (field->element && type == WISP_TYPEOF(wisp_map) && !map_suits(t, obj, field))
+        return wisp__fail(EINVAL, "%s points to a map of other keys or values than this one", name);
     return 0;
 }
 

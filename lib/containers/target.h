@@ -8,4 +8,7 @@
  * Only strong, weak and soft pointers can fail. Needs a scope. */
 int wisp__check_target(wisp_thread *t, const wisp_field *field, const void *item);
 
+/* Whether objects of `type` are what soft pointers point to. */
+bool wisp__is_path_entry(const wisp_type *type);
+
 #endif
