@@ -27,7 +27,8 @@
 enum {
     FIRST_CAPACITY = 4,
     UNLOCKED_READ_BYTES = 64,
-    SHIFT_BYTES = 256
+    SHIFT_BYTES = 256,
+    COPY_BYTES_PER_POLL = 256 * 1024
 };
 
 struct wisp_array {
@@ -135,13 +136,54 @@ static int unlock_out_of_range(wisp_array *array, size_t index)
     return wisp__fail(ERANGE, "index %zu is past the array's %zu elements", index, length);
 }
 
-static void copy_items(const wisp_array *from, wisp_array_storage *to)
+/* A copy of the elements into empty storage that no other thread has. */
+struct transfer {
+    wisp_array_storage *to;
+    size_t written;
+    size_t current; /* how many of those the array still has */
+};
+
+static void copy_range(const wisp_array *from, wisp_array_storage *to, size_t start, size_t end)
 {
-    size_t length = length_of(from->storage);
-    if (length)
-        memcpy(wisp__array_item(from->class, to, 0), item_at(from, 0),
-               length * from->class->element.size);
-    set_length(to, length);
+    if (start < end)
+        memcpy(wisp__array_item(from->class, to, start), item_at(from, start),
+               (end - start) * from->class->element.size);
+}
+
+/* Takes the lock, having copied all but the last stretch with a poll after each, so that a huge
+ * array does not hold up a stop. It gives up if anything but a push comes between. */
+static struct transfer lock_for_copy(wisp_thread *t, wisp_array *array, wisp_array_storage *to)
+{
+    struct transfer transfer = {.to = to};
+    size_t stretch = COPY_BYTES_PER_POLL / array->class->element.size + 1;
+    wisp__object_lock_acquire(&array->lock);
+    const wisp_array_storage *from = array->storage;
+    /* Relaxed, both times: it changes only under the lock. */
+    uint64_t version = atomic_load_explicit(&array->version, memory_order_relaxed);
+    while (length_of(from) <= capacity_of(to) && length_of(from) - transfer.written > stretch) {
+        copy_range(array, to, transfer.written, transfer.written + stretch);
+        transfer.written += stretch;
+        wisp__object_lock_release(&array->lock);
+        wisp__step("array.copy_polls");
+        wisp_poll(t);
+        wisp__object_lock_acquire(&array->lock);
+        if (array->storage != from ||
+            atomic_load_explicit(&array->version, memory_order_relaxed) != version)
+            return transfer;
+    }
+    transfer.current = transfer.written;
+    return transfer;
+}
+
+/* Needs the lock, and room for every element. */
+static void finish_copy(const wisp_array *array, struct transfer transfer)
+{
+    size_t length = length_of(array->storage);
+    copy_range(array, transfer.to, transfer.current, length);
+    if (transfer.written > length)
+        memset(wisp__array_item(array->class, transfer.to, length), 0,
+               (transfer.written - length) * array->class->element.size);
+    set_length(transfer.to, length);
 }
 
 /* Called without the lock. Another thread may change the capacity again before the caller looks. */
@@ -151,9 +193,9 @@ static int grow(wisp_thread *t, wisp_array *array, size_t capacity)
     if (!larger)
         return errno;
     wisp__step("array.allocated");
-    wisp__object_lock_acquire(&array->lock);
+    struct transfer transfer = lock_for_copy(t, array, larger);
     if (capacity_of(array->storage) < capacity) {
-        copy_items(array, larger);
+        finish_copy(array, transfer);
         wisp__step("array.copied");
         WISP_STORE(t, array->storage, larger);
     }
@@ -282,13 +324,13 @@ wisp_array *wisp_array_copy(wisp_thread *t, wisp_array *array)
 {
     wisp_array *copy = check_array(t, __func__, array) ? NULL : new_array(t, array->class);
     while (copy) {
-        wisp__object_lock_acquire(&array->lock);
+        struct transfer transfer = lock_for_copy(t, array, copy->storage);
         size_t length = length_of(array->storage);
         /* The original's capacity is a size that pushes cannot soon outrun. */
         size_t capacity = copy->storage ? capacity_of(array->storage) : length;
         bool fits = length <= capacity_of(copy->storage);
-        if (fits && length)
-            copy_items(array, copy->storage);
+        if (fits && copy->storage)
+            finish_copy(array, transfer);
         wisp__object_lock_release(&array->lock);
         if (fits)
             return copy;

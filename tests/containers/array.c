@@ -115,7 +115,6 @@ static void only_present_strong_elements_keep_targets(void)
     check_lifetimes(WISP_OF_WEAKS);
     check_lifetimes(WISP_OF_WEAKS_TO(Item));
     check_lifetimes(WISP_OF_STRUCTS(Entry));
-    check_lifetimes(&(wisp_field){.kind = WISP_KIND_SOFT, .size = sizeof(void *)});
     CHECK_EQ(entry_inits, 0); /* spare capacity holds no defaults */
 }
 
@@ -343,6 +342,77 @@ static void matches_a_model(void)
     wisp_leave(t);
 }
 
+static void soft_elements_are_path_entries(void)
+{
+    wisp_soft soft;
+    wisp_enter(t);
+    wisp_array *array = wisp_array_new(t, WISP_OF_SOFTS(Item));
+    wisp_root *root = wisp_root_new(t, array);
+    CHECK_EQ(wisp_soft_from_path(t, "a/path", &soft), 0);
+    CHECK_EQ(wisp_array_push(t, array, WISP_OF_SOFTS(Item), &soft), 0);
+    wisp_weak entry = wisp_weak_of(t, soft.entry);
+
+    wisp_value forged = {.kind = WISP_KIND_SOFT, .as.pointer = new_item(0)};
+    CHECK_EQ(wisp_array_push(t, array, WISP_OF_SOFTS(Item), &forged.as), EINVAL);
+    CHECK_EQ(wisp_field_write(t, wisp_array_element(array), &soft, forged), EINVAL);
+    wisp_leave(t);
+    CHECK(survivors_are(&entry, "+"));
+    wisp_root_free(root);
+    CHECK(survivors_are(&entry, "-"));
+}
+
+enum {
+    LONG_LENGTH = 100000
+};
+static wisp_array *long_array;
+static int copy_polls;
+static size_t pops_at_poll;
+
+static void meddle_at_copy_poll(const char *step)
+{
+    if (strcmp(step, "array.copy_polls") != 0 || copy_polls++ != 1)
+        return;
+    CHECK_EQ(wisp_collect(t), 0);
+    for (size_t i = 0; i < pops_at_poll; i++)
+        CHECK_EQ(wisp_array_pop(t, long_array, NULL, NULL), 0);
+    Item *item = new_item((int64_t)wisp_array_length(long_array) + 1);
+    CHECK_EQ(wisp_array_push_ref(t, long_array, item), 0);
+}
+
+/* Element i has the id i, but for the last, which the meddler pushed. */
+static void check_long_copy(bool growing, size_t pops)
+{
+    wisp_enter(t);
+    long_array = wisp_array_new(t, WISP_OF_REFS(Item));
+    wisp_root *root = wisp_root_new(t, long_array);
+    for (int64_t i = 0; i < LONG_LENGTH; i++)
+        CHECK_EQ(wisp_array_push_ref(t, long_array, new_item(i)), 0);
+    wisp_weak early = wisp_weak_of(t, wisp_array_get_ref(t, long_array, 100));
+    copy_polls = 0;
+    pops_at_poll = pops;
+    wisp__test_on_step = meddle_at_copy_poll;
+    wisp_array *result = growing ? long_array : wisp_array_copy(t, long_array);
+    CHECK_EQ(wisp_array_reserve(t, result, growing ? 3 * LONG_LENGTH : 0), 0);
+    wisp__test_on_step = (void (*)(const char *))0;
+    wisp_root_set(t, root, result);
+
+    size_t last = LONG_LENGTH - pops;
+    REQUIRE(wisp_array_length(result) == last + 1);
+    for (size_t i = 0; i <= last; i++)
+        CHECK_EQ(((Item *)wisp_array_get_ref(t, result, i))->id, i + (i == last));
+    wisp_leave(t);
+    CHECK(survivors_are(&early, last > 100 ? "+" : "-"));
+    wisp_root_free(root);
+}
+
+static void long_copies_poll_and_miss_no_change(void)
+{
+    for (int growing = 0; growing < 2; growing++) {
+        check_long_copy(growing, 0);
+        check_long_copy(growing, LONG_LENGTH - 10);
+    }
+}
+
 int main(void)
 {
     t = open_heap(NULL);
@@ -353,6 +423,8 @@ int main(void)
     TAP_RUN(a_field_describes_its_array);
     TAP_RUN(failed_growth_changes_nothing);
     TAP_RUN(a_read_never_gives_a_vacated_element);
+    TAP_RUN(soft_elements_are_path_entries);
+    TAP_RUN(long_copies_poll_and_miss_no_change);
     TAP_RUN(matches_a_model);
     close_heap(t);
     return tap_done();
