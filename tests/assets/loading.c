@@ -42,7 +42,8 @@ static void loads_and_reloads_synchronously(void)
     CHECK(WISP_SOFT_GET(t, Item, x) == first);
     assets.failing = false;
     Item *second = wisp_soft_reload(t, x);
-    CHECK(second && WISP_SOFT_GET(t, Item, x) == second && first->number == 1);
+    REQUIRE(first && second);
+    CHECK(WISP_SOFT_GET(t, Item, x) == second && first->number == 1);
     CHECK(WISP_SOFT_GET(t, Item, part)->number == second->number);
     assets.makes_other = true;
     void *third = wisp_soft_reload(t, x);
@@ -240,7 +241,8 @@ static void without_threads_only_requests_fail(void)
     CHECK(!wisp_request_load(t, &ring, 1, NULL) && errno == EAGAIN);
     CHECK(wisp_soft_load(t, ring, NULL));
     wisp_leave(t);
-    wisp__test_should_fail = NULL;
+    bool (*never)(const char *) = NULL;
+    wisp__test_should_fail = never;
     close_heap(t);
 }
 
@@ -254,7 +256,8 @@ static void fork_with_a_pending_load(bool child_has_threads)
     WAIT_UNTIL(assets.at_gate == 1);
     pid_t child = fork();
     if (child == 0) {
-        wisp__test_should_fail = child_has_threads ? NULL : refuse_threads;
+        if (!child_has_threads)
+            wisp__test_should_fail = refuse_threads;
         open_gate();
         while (calls == 0 && is_readable(queue, 120000))
             wisp_completions_drain(t, queue);
