@@ -91,6 +91,7 @@ include lib/inspect/Makefile.inc
 include lib/assets/Makefile.inc
 include examples/cached/Makefile.inc
 include examples/chat/Makefile.inc
+include lib/json/Makefile.inc
 include examples/demo/Makefile.inc
 include examples/plugin/Makefile.inc
 include tests/Makefile.inc

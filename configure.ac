@@ -56,7 +56,7 @@ AC_ARG_ENABLE([bench], [AS_HELP_STRING([--disable-bench], [do not build the benc
 AM_CONDITIONAL([BUILD_BENCH], [test "$enable_bench" != no])
 WISP_BENCH_PEERS
 
-AC_CONFIG_FILES([Makefile wisp.pc])
+AC_CONFIG_FILES([Makefile wisp.pc wisp-json.pc])
 AC_OUTPUT
 
 AS_IF([test -n "$wisp_missing"],

@@ -53,6 +53,11 @@ WISP__API int wisp_version(void);
  * until the thread's next failed call. Needs no scope, never parks or blocks, cannot fail. */
 WISP__API const char *wisp_last_error(void);
 
+/* For libraries built on wisp: sets errno and wisp_last_error, cut to about 500 bytes and with
+ * control characters escaped, and returns `error`. Needs no scope, never parks or blocks. */
+WISP__API __attribute__((format(printf, 2, 3))) int wisp_set_error(int error, const char *format,
+                                                                   ...);
+
 WISP__END
 
 #endif

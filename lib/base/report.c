@@ -32,6 +32,8 @@ int wisp__fail(int error, const char *format, ...)
     return error;
 }
 
+int wisp_set_error(int error, const char *format, ...) __attribute__((alias("wisp__fail")));
+
 const char *wisp_last_error(void)
 {
     return last_error;

@@ -1,0 +1,290 @@
+/* Reading the values that hold no pointer. */
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "json/read.h"
+
+/* Any int64_t or uint64_t. */
+__extension__ typedef __int128 wide_int;
+
+/* From here on a double may not be the integer that was written. */
+#define FIRST_INEXACT 0x1p53
+
+static json_t *only_member(json_t *json, const char *key)
+{
+    return json_object_size(json) == 1 ? json_object_get(json, key) : NULL;
+}
+
+static bool has_zero_byte(json_t *string)
+{
+    return strlen(json_string_value(string)) != json_string_length(string);
+}
+
+/* The text of a number that is in quotes, or that Jansson could not hold; or NULL. */
+static const char *spelled_number(json_t *json)
+{
+    json_t *string = json_is_string(json) ? json : only_member(json, "$number");
+    return json_is_string(string) && !has_zero_byte(string) ? json_string_value(string) : NULL;
+}
+
+static const char *describe(json_t *json, char text[80])
+{
+    if (json_is_string(json))
+        (void)snprintf(text, 80, "the string \"%.48s\"", json_string_value(json));
+    else if (spelled_number(json))
+        (void)snprintf(text, 80, "%.48s", spelled_number(json));
+    else if (json_is_integer(json))
+        (void)snprintf(text, 80, "%" JSON_INTEGER_FORMAT, json_integer_value(json));
+    else if (json_is_real(json))
+        (void)snprintf(text, 80, "%.15g", json_real_value(json));
+    else if (json_is_boolean(json))
+        return json_is_true(json) ? "true" : "false";
+    else
+        return json_is_object(json) ? "an object" : json_is_array(json) ? "a list" : "null";
+    return text;
+}
+
+bool wisp__json_mismatch(struct wisp__json_job *job, const struct wisp__json_place *place,
+                         const char *wanted, json_t *json)
+{
+    char text[80];
+    return wisp__json_fail(job, place, EINVAL, "expected %s, not %s", wanted, describe(json, text));
+}
+
+/* Digits without a leading zero, after an optional minus. Past 64 bits the result saturates. */
+static bool parse_integer(const char *text, wide_int *integer)
+{
+    const char *digits = text + (*text == '-');
+    if (!*digits || digits[strspn(digits, "0123456789")] || (digits[0] == '0' && digits[1]))
+        return false;
+    wide_int magnitude = 0;
+    for (; *digits && magnitude <= UINT64_MAX; digits++)
+        magnitude = 10 * magnitude + (*digits - '0');
+    *integer = *text == '-' ? -magnitude : magnitude;
+    return true;
+}
+
+bool wisp__json_parse_int_key(const char *text, uint64_t *number)
+{
+    wide_int integer = 0;
+    bool valid = parse_integer(text, &integer) && integer >= INT64_MIN && integer <= UINT64_MAX;
+    *number = (uint64_t)integer;
+    return valid;
+}
+
+static bool read_integer(struct wisp__json_job *job, json_t *json,
+                         const struct wisp__json_place *place, wide_int *integer)
+{
+    if (json_is_integer(json)) {
+        *integer = json_integer_value(json);
+        return true;
+    }
+    if (json_is_real(json)) {
+        double real = json_real_value(json);
+        if (fabs(real) >= FIRST_INEXACT)
+            return wisp__json_fail(job, place, ERANGE,
+                                   "%g may have been rounded: write an integer of this size with "
+                                   "digits alone",
+                                   real);
+        *integer = (int64_t)real;
+        if ((double)(int64_t)real == real)
+            return true;
+    } else if (spelled_number(json) && parse_integer(spelled_number(json), integer)) {
+        return true;
+    }
+    (void)wisp__json_mismatch(job, place, "an integer", json);
+    return false;
+}
+
+static bool store_integer(struct wisp__json_job *job, const wisp_field *field, wide_int integer,
+                          json_t *json, const struct wisp__json_place *place, void *address)
+{
+    wide_int span = (wide_int)1 << (8 * field->size);
+    wide_int lowest = wisp__json_is_signed(field) ? -span / 2 : 0;
+    char text[80];
+    if (integer < lowest || integer >= lowest + span)
+        return wisp__json_fail(job, place, ERANGE, "%s is not from %" PRId64 " to %" PRIu64,
+                               describe(json, text), (int64_t)lowest,
+                               (uint64_t)(lowest + span - 1));
+    /* wisp runs only where a narrow integer is the start of a wide one. */
+    memcpy(address, &(uint64_t){(uint64_t)integer}, field->size);
+    return true;
+}
+
+static bool read_integer_field(struct wisp__json_job *job, const wisp_field *field, json_t *json,
+                               const struct wisp__json_place *place, void *address)
+{
+    wide_int integer = 0;
+    return read_integer(job, json, place, &integer) &&
+           store_integer(job, field, integer, json, place, address);
+}
+
+bool wisp__json_read_uint64(struct wisp__json_job *job, json_t *json,
+                            const struct wisp__json_place *place, uint64_t *number)
+{
+    return read_integer_field(job, WISP_OF_VALUES(uint64_t), json, place, number);
+}
+
+static bool unknown_enumerator(struct wisp__json_job *job, const wisp_enum *names, json_t *json,
+                               const struct wisp__json_place *place)
+{
+    char choices[160] = "";
+    char text[80];
+    size_t used = 0;
+    for (size_t i = 0; i < names->count && used < sizeof choices; i++)
+        used += (size_t)snprintf(choices + used, sizeof choices - used, "%s\"%s\"", i ? ", " : "",
+                                 names->values[i].name);
+    return wisp__json_fail(job, place, ERANGE, "%s is not one of %s%s", describe(json, text),
+                           choices, used < sizeof choices ? "" : "...");
+}
+
+static bool read_enum(struct wisp__json_job *job, const wisp_field *field, json_t *json,
+                      const struct wisp__json_place *place, void *address)
+{
+    const wisp_enum *names = field->enumeration;
+    json_t *unnamed = only_member(json, "$value");
+    if (unnamed)
+        return read_integer_field(job, field, unnamed, place, address);
+    wide_int integer = 0;
+    int64_t number = 0;
+    if (json_is_string(json)) {
+        if (has_zero_byte(json) || wisp_enum_value(names, json_string_value(json), &number))
+            return unknown_enumerator(job, names, json, place);
+        integer = wisp__json_is_signed(field) ? (wide_int)number : (uint64_t)number;
+    } else if (!json_is_number(json) && !spelled_number(json)) {
+        return wisp__json_mismatch(job, place, "the name of a value", json);
+    } else if (!read_integer(job, json, place, &integer)) {
+        return false;
+    } else if (!wisp_enum_name(names, (int64_t)integer)) {
+        return unknown_enumerator(job, names, json, place);
+    }
+    return store_integer(job, field, integer, json, place, address);
+}
+
+static bool read_float(struct wisp__json_job *job, const wisp_field *field, json_t *json,
+                       const struct wisp__json_place *place, void *address)
+{
+    double real = json_number_value(json);
+    bool finite = true;
+    if (!json_is_number(json)) {
+        const char *text = spelled_number(json);
+        finite = text && parse_integer(text, &(wide_int){0});
+        if (!text || (!finite && strcmp(text, "NaN") && strcmp(text + (*text == '-'), "Infinity")))
+            return wisp__json_mismatch(job, place, "a number", json);
+        /* None of these forms depends on the locale. */
+        real = strtod(text, NULL);
+    }
+    float narrow = (float)real;
+    char text[80];
+    if (finite && (field->size == sizeof narrow ? isinf(narrow) : isinf(real)))
+        return wisp__json_fail(job, place, ERANGE, "%s is too large for a %s", describe(json, text),
+                               field->size == sizeof narrow ? "float" : "double");
+    memcpy(address, field->size == sizeof narrow ? (void *)&narrow : (void *)&real, field->size);
+    return true;
+}
+
+const char *wisp__json_read_name(struct wisp__json_job *job, json_t *json,
+                                 const struct wisp__json_place *place)
+{
+    if (json_is_string(json) && !has_zero_byte(json))
+        return json_string_value(json);
+    (void)wisp__json_mismatch(
+        job, place, json_is_string(json) ? "a string without a zero byte" : "a string", json);
+    return NULL;
+}
+
+static int hex_value(char digit)
+{
+    return digit <= '9' ? digit - '0' : (digit | 0x20) - 'a' + 10;
+}
+
+bool wisp__json_decode_hex(struct wisp__json_reader *reader, const char *digits,
+                           const struct wisp__json_place *place, wisp_key *bytes)
+{
+    size_t count = strspn(digits, "0123456789abcdefABCDEF");
+    if (digits[count] || count % 2)
+        return wisp__json_fail(reader->job, place, EINVAL, "$hex takes pairs of hexadecimal digits");
+    if (!wisp__json_reserve(&reader->decoded, count / 2))
+        return wisp__json_no_memory(reader->job);
+    for (size_t i = 0; i < count; i += 2) {
+        wisp_poll(reader->t);
+        reader->decoded.data[i / 2] = (char)(hex_value(digits[i]) << 4 | hex_value(digits[i + 1]));
+    }
+    *bytes = wisp_key_bytes(reader->decoded.data, count / 2);
+    return true;
+}
+
+bool wisp__json_read_bytes(struct wisp__json_reader *reader, json_t *json,
+                           const struct wisp__json_place *place, wisp_key *bytes)
+{
+    *bytes = wisp_key_bytes(json_string_value(json), json_string_length(json));
+    if (json_is_string(json))
+        return true;
+    json_t *hex = only_member(json, "$hex");
+    if (!hex)
+        return wisp__json_mismatch(reader->job, place, "a string", json);
+    const char *digits = wisp__json_read_name(reader->job, hex, place);
+    return digits && wisp__json_decode_hex(reader, digits, place, bytes);
+}
+
+static bool read_text(struct wisp__json_reader *reader, const wisp_field *field, json_t *json,
+                      const struct wisp__json_place *place, char *address)
+{
+    wisp_key text;
+    if (!wisp__json_read_bytes(reader, json, place, &text))
+        return false;
+    bool is_array = field->flags & WISP_FIELD_ARRAY;
+    size_t room = is_array ? field->count : 1;
+    if (text.length > room - is_array)
+        return wisp__json_fail(reader->job, place, ERANGE,
+                               "the text has %zu bytes, and the field holds at most %zu",
+                               text.length, room - is_array);
+    if (memchr(text.bytes, '\0', text.length))
+        return wisp__json_fail(reader->job, place, EINVAL, "the field cannot hold a zero byte");
+    memcpy(address, text.bytes, text.length);
+    memset(address + text.length, 0, room - text.length);
+    return true;
+}
+
+static bool read_opaque(struct wisp__json_reader *reader, const wisp_field *field, json_t *json,
+                        const struct wisp__json_place *place, void *address)
+{
+    wisp_key bytes;
+    if (!only_member(json, "$hex"))
+        return wisp__json_mismatch(reader->job, place, "{\"$hex\": ...}", json);
+    if (!wisp__json_read_bytes(reader, json, place, &bytes))
+        return false;
+    if (bytes.length != field->size)
+        return wisp__json_fail(reader->job, place, ERANGE, "expected %zu bytes, not %zu",
+                               field->size, bytes.length);
+    memcpy(address, bytes.bytes, bytes.length);
+    return true;
+}
+
+bool wisp__json_read_scalar(struct wisp__json_reader *reader, const wisp_field *field, json_t *json,
+                            const struct wisp__json_place *place, void *address)
+{
+    switch (field->kind) {
+    case WISP_KIND_BOOL:
+        if (!json_is_boolean(json))
+            return wisp__json_mismatch(reader->job, place, "true or false", json);
+        *(bool *)address = json_is_true(json);
+        return true;
+    case WISP_KIND_INT:
+    case WISP_KIND_UINT:
+        return read_integer_field(reader->job, field, json, place, address);
+    case WISP_KIND_ENUM:
+        return read_enum(reader->job, field, json, place, address);
+    case WISP_KIND_FLOAT:
+        return read_float(reader->job, field, json, place, address);
+    case WISP_KIND_CHAR:
+        return read_text(reader, field, json, place, address);
+    case WISP_KIND_BYTES:
+        return read_opaque(reader, field, json, place, address);
+    default:
+        return wisp__json_fail(reader->job, place, ENOTSUP,
+                               "a file cannot hold an unmanaged pointer");
+    }
+}
