@@ -96,6 +96,7 @@ include examples/demo/Makefile.inc
 include examples/plugin/Makefile.inc
 include tests/Makefile.inc
 include tests/reflect/Makefile.inc
+include tests/json/Makefile.inc
 include tests/containers/Makefile.inc
 include tests/assets/Makefile.inc
 include stress/Makefile.inc

@@ -1,5 +1,5 @@
-/* Object graphs as JSON, by reflection. This is libwisp-json: include this header beside wisp.h, and
- * link with `pkg-config --libs wisp-json`. docs/json.md gives the format.
+/* Object graphs as JSON, by reflection. This is libwisp-json: include this header beside wisp.h,
+ * and link with `pkg-config --libs wisp-json`. docs/json.md gives the format.
  *
  * When a call fails, wisp_last_error gives the file, the line or field path, and the cause. Besides
  * the errors of the file system and of init hooks, a call fails with:
@@ -40,8 +40,9 @@ typedef struct wisp_json_options {
 #define WISP_JSON_OPTIONS_INIT WISP__SIZED_INIT(wisp_json_options)
 
 /* Serves "prefix/a/b" from the file `directory`/a/b.json. No path or link leads out of the
- * directory: such a load fails with EACCES. The options are copied. wisp_unmount undoes it. Works in
- * or out of a scope; may park and block. Fails as wisp_mount, or as open does for a directory. */
+ * directory: such a load fails with EACCES. The options are copied. wisp_unmount undoes it. Works
+ * in or out of a scope; may park and block. Fails as wisp_mount, or as open does for a directory.
+ */
 WISP__API int wisp_json_mount(wisp_thread *t, const char *prefix, const char *directory,
                               const wisp_json_options *options_or_null);
 

@@ -180,6 +180,7 @@ void wisp__json_real(struct wisp__json_output *out, double real, bool is_float)
         wisp__json_emit(out, text + whole);
     } else {
         wisp__json_emit(out, ".");
-        wisp__json_emit(out, text[whole] ? text + whole + strcspn(text + whole, "0123456789") : "0");
+        wisp__json_emit(out,
+                        text[whole] ? text + whole + strcspn(text + whole, "0123456789") : "0");
     }
 }

@@ -102,7 +102,8 @@ bool wisp__json_check_size(struct wisp__json_job *job, size_t size)
 static bool check_regular(struct wisp__json_job *job, const struct stat *status)
 {
     return S_ISREG(status->st_mode) ||
-           wisp__json_fail(job, NULL, S_ISDIR(status->st_mode) ? EISDIR : EINVAL, "not a regular file");
+           wisp__json_fail(job, NULL, S_ISDIR(status->st_mode) ? EISDIR : EINVAL,
+                           "not a regular file");
 }
 
 static bool read_all(struct wisp__json_job *job, int fd, struct wisp__json_bytes *text)
@@ -129,7 +130,8 @@ static bool read_all(struct wisp__json_job *job, int fd, struct wisp__json_bytes
 bool wisp__json_read_file(struct wisp__json_job *job, const char *directory_or_null,
                           const char *name, struct wisp__json_bytes *text)
 {
-    int fd = directory_or_null ? open_beneath(job, directory_or_null, name) : open(name, READ_FLAGS);
+    int fd =
+        directory_or_null ? open_beneath(job, directory_or_null, name) : open(name, READ_FLAGS);
     if (fd < 0)
         return wisp__json_system_fault(job, "open");
     bool read = read_all(job, fd, text);
@@ -163,7 +165,8 @@ static bool write_all(int fd, const struct wisp__json_bytes *text)
 /* Only root may give a file away, and a group's rights must not pass to another group. */
 static bool copy_rights(int fd, const struct stat *old)
 {
-    bool same_group = fchown(fd, old->st_uid, old->st_gid) == 0 || fchown(fd, (uid_t)-1, old->st_gid) == 0;
+    bool same_group =
+        fchown(fd, old->st_uid, old->st_gid) == 0 || fchown(fd, (uid_t)-1, old->st_gid) == 0;
     return fchmod(fd, old->st_mode & (same_group ? 0777 : 0707)) == 0;
 }
 

@@ -52,10 +52,9 @@ static const char *format_path(char path[SHOWN_BYTES], const struct wisp__json_p
     *start = '\0';
     for (; place; place = place->parent) {
         char step[72];
-        size_t length =
-            (size_t)(place->key
-                         ? snprintf(step, sizeof step, "%s%.64s", place->parent ? "." : "", place->key)
-                         : snprintf(step, sizeof step, "[%zu]", place->index));
+        size_t length = (size_t)(place->key ? snprintf(step, sizeof step, "%s%.64s",
+                                                       place->parent ? "." : "", place->key)
+                                            : snprintf(step, sizeof step, "[%zu]", place->index));
         if (length + sizeof cut > (size_t)(start - path))
             return memcpy(start - sizeof cut, cut, sizeof cut);
         start = memcpy(start - length, step, length);

@@ -27,10 +27,11 @@ static json_t *fetch(struct wisp__json_job *job, const struct origin *origin)
 {
     struct wisp__json_bytes text = {0};
     bool fetched =
-        origin->text ? wisp__json_check_size(job, origin->length) &&
-                           (wisp__json_reserve(&text, origin->length + 1) || wisp__json_no_memory(job)) &&
-                           wisp__json_append(&text, origin->text, origin->length)
-                     : wisp__json_read_file(job, origin->directory_or_null, origin->name, &text);
+        origin->text
+            ? wisp__json_check_size(job, origin->length) &&
+                  (wisp__json_reserve(&text, origin->length + 1) || wisp__json_no_memory(job)) &&
+                  wisp__json_append(&text, origin->text, origin->length)
+            : wisp__json_read_file(job, origin->directory_or_null, origin->name, &text);
     json_t *top = fetched ? wisp__json_parse_text(job, &text) : NULL;
     wisp__json_free(text.data);
     return top;

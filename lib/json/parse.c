@@ -1,6 +1,7 @@
-/* One pass over the text prepares it for Jansson. It bounds the depth before Jansson recurses, turns
- * comments and trailing commas into spaces, and notes the numbers that Jansson would refuse. Those
- * are wrapped while the text is fed in, so that positions in messages stay those of the file. */
+/* One pass over the text prepares it for Jansson. It bounds the depth before Jansson recurses,
+ * turns comments and trailing commas into spaces, and notes the numbers that Jansson would refuse.
+ * Those are wrapped while the text is fed in, so that positions in messages stay those of the file.
+ */
 #include "json/parse.h"
 
 #include <stdio.h>
@@ -149,9 +150,9 @@ static bool scan(struct source *source)
         bool closes = c == '}' || c == ']';
         depth += opens - (closes && depth > 0);
         if (depth > WISP_JSON_MAX_DEPTH)
-            return fail_at(source, offset, EFBIG,
-                           "nested deeper than the limit of " WISP__TEXT_OF(
-                               WISP_JSON_MAX_DEPTH) " levels");
+            return fail_at(
+                source, offset, EFBIG,
+                "nested deeper than the limit of " WISP__TEXT_OF(WISP_JSON_MAX_DEPTH) " levels");
         if (closes && comma)
             *comma = ' ';
         comma = c == ',' && after_value ? at : NULL;
@@ -252,7 +253,8 @@ json_t *wisp__json_parse_text(struct wisp__json_job *job, struct wisp__json_byte
     struct source source = {.job = job, .length = text->length - start};
     struct splice primer[PRIMER_SPLICES] = {{0}};
     json_t *top = NULL;
-    if (wisp__json_append(text, "", 1) && wisp__json_append(&source.splices, primer, sizeof primer)) {
+    if (wisp__json_append(text, "", 1) &&
+        wisp__json_append(&source.splices, primer, sizeof primer)) {
         source.text = text->data + start;
         size_t first_zero = strlen(source.text);
         if (first_zero < source.length)

@@ -1,8 +1,9 @@
 /* Building objects from Jansson's tree.
  *
  * Objects are made where the document defines them, by a recursion that the depth limit bounds. A
- * "$ref" becomes a fixup, applied once all exist: so the order of keys never matters, and a chain of
- * any length costs no stack. No other thread can reach the objects until the load has succeeded. */
+ * "$ref" becomes a fixup, applied once all exist: so the order of keys never matters, and a chain
+ * of any length costs no stack. No other thread can reach the objects until the load has succeeded.
+ */
 #ifndef WISP_JSON_READ_H
 #define WISP_JSON_READ_H
 
@@ -16,8 +17,8 @@ struct wisp__json_reader {
     wisp_thread *t;
     wisp_load *load; /* NULL unless a mount asked */
     wisp_map *by_id;
-    wisp_array *kept; /* what the fixups point to */
-    void *filling;    /* the object whose fields are being read */
+    wisp_array *kept;   /* what the fixups point to */
+    void *filling;      /* the object whose fields are being read */
     size_t spare_bytes; /* that "$capacity" may still ask for */
     struct wisp__json_bytes fixups;
     struct wisp__json_bytes decoded; /* the last "$hex" */

@@ -49,8 +49,10 @@ static bool push_struct(struct wisp__json_reader *reader, wisp_array *array, jso
     reader->filling = item;
     bool read = wisp__json_read_element(reader, element, json, place, item);
     reader->filling = outer;
-    struct wisp__json_fixup fixup = {
-        .kind = WISP__JSON_COPY_STRUCT, .holder = array, .value.object = item, .index = place->index};
+    struct wisp__json_fixup fixup = {.kind = WISP__JSON_COPY_STRUCT,
+                                     .holder = array,
+                                     .value.object = item,
+                                     .index = place->index};
     return read && push(reader, array, item, place) &&
            (reader->fixups.length == fixups_before || wisp__json_defer(reader, &fixup));
 }
@@ -63,8 +65,8 @@ static bool push_scalar(struct wisp__json_reader *reader, wisp_array *array, jso
     void *item = element->size <= sizeof word ? &word : wisp__json_alloc(element->size);
     if (!item)
         return wisp__json_no_memory(reader->job);
-    bool pushed =
-        wisp__json_read_scalar(reader, element, json, place, item) && push(reader, array, item, place);
+    bool pushed = wisp__json_read_scalar(reader, element, json, place, item) &&
+                  push(reader, array, item, place);
     if (item != &word)
         wisp__json_free(item);
     return pushed;
@@ -157,8 +159,9 @@ static bool read_entries(struct wisp__json_reader *reader, wisp_map *map,
         if (!fixup.value.ref && !fixup.value.object)
             return wisp__json_fail(reader->job, &here, EINVAL,
                                    "a map holds no null: leave the key out");
-        if (!(fixup.value.ref ? wisp__json_defer(reader, &fixup)
-                              : wisp__json_put_entry(reader, map, here.key, fixup.value.object, &here)))
+        if (!(fixup.value.ref
+                  ? wisp__json_defer(reader, &fixup)
+                  : wisp__json_put_entry(reader, map, here.key, fixup.value.object, &here)))
             return false;
     }
     return true;
@@ -209,7 +212,8 @@ static bool options_of(struct wisp__json_reader *reader, const wisp_field *field
             return wisp__json_mismatch(reader->job, &here, "\"int\" or \"bytes\"", header->keys);
         element.flags = strcmp(keys, "int") == 0 ? WISP_FIELD_INT_KEYS : 0;
     }
-    wisp_field described = {.kind = WISP_KIND_REF, .target = WISP_TYPEOF(wisp_map), .element = &element};
+    wisp_field described = {
+        .kind = WISP_KIND_REF, .target = WISP_TYPEOF(wisp_map), .element = &element};
     if (wisp_map_describe_field(&described, options) == 0)
         return true;
     return wisp__json_fail(reader->job, place, EINVAL, "a map holds only pointers, or nothing");

@@ -16,7 +16,8 @@ bool wisp__json_name_object(struct wisp__json_reader *reader, json_t *id, void *
     if (!owner)
         return wisp__json_pass_on(reader->job, &here, errno);
     if (owner != object)
-        return wisp__json_fail(reader->job, &here, EINVAL, "another object has the id \"%.64s\"", name);
+        return wisp__json_fail(reader->job, &here, EINVAL, "another object has the id \"%.64s\"",
+                               name);
     /* The writer numbers objects, and a number would name another object after each save. */
     if (!reader->load || !name[strspn(name, "0123456789")])
         return true;
@@ -187,7 +188,8 @@ bool wisp__json_apply_fixups(struct wisp__json_reader *reader, json_t *top, json
             if ((fixups[i].kind == WISP__JSON_PUT_ENTRY) != entries ||
                 apply(reader, &fixups[i], NULL, &culprit))
                 continue;
-            if (reader->job->error != ENOMEM && !fail_in_place(reader, &fixups[i], culprit, top, NULL))
+            if (reader->job->error != ENOMEM &&
+                !fail_in_place(reader, &fixups[i], culprit, top, NULL))
                 fail_in_place(reader, &fixups[i], culprit, document, NULL);
             return false;
         }

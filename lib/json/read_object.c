@@ -149,7 +149,8 @@ static bool count_flex(struct wisp__json_reader *reader, const struct wisp__json
     *count = is_text;
     for (size_t i = 0; i < plan->member_count; i++) {
         struct wisp__json_place here = {place, plan->members[i].key, 0};
-        json_t *given = plan->members[i].field == plan->flex ? json_object_get(json, here.key) : NULL;
+        json_t *given =
+            plan->members[i].field == plan->flex ? json_object_get(json, here.key) : NULL;
         wisp_key text = wisp_key_text("");
         if (given && is_text && !wisp__json_read_bytes(reader, given, &here, &text))
             return false;
@@ -158,7 +159,8 @@ static bool count_flex(struct wisp__json_reader *reader, const struct wisp__json
     }
     uint64_t capacity = 0;
     struct wisp__json_place here = {place, "$capacity", 0};
-    if (header->capacity && !wisp__json_read_uint64(reader->job, header->capacity, &here, &capacity))
+    if (header->capacity &&
+        !wisp__json_read_uint64(reader->job, header->capacity, &here, &capacity))
         return false;
     if (capacity <= *count)
         return true;
@@ -171,8 +173,9 @@ static bool count_flex(struct wisp__json_reader *reader, const struct wisp__json
     return true;
 }
 
-static void *read_struct_object(struct wisp__json_reader *reader, const struct wisp__json_plan *plan,
-                                json_t *json, const struct wisp__json_header *header,
+static void *read_struct_object(struct wisp__json_reader *reader,
+                                const struct wisp__json_plan *plan, json_t *json,
+                                const struct wisp__json_header *header,
                                 const struct wisp__json_place *place)
 {
     size_t flex_count = 0;
@@ -248,7 +251,8 @@ static const wisp_type *type_of(struct wisp__json_job *job, const wisp_field *fi
     if (!type)
         wisp__json_record(job, &here, EINVAL, "no type is registered as \"%.64s\"", name);
     else if (field->target && !wisp_type_is_a(type, field->target))
-        wisp__json_record(job, &here, EINVAL, "%s is not %s or a subtype", name, field->target->name);
+        wisp__json_record(job, &here, EINVAL, "%s is not %s or a subtype", name,
+                          field->target->name);
     return job->error ? NULL : type;
 }
 
@@ -287,7 +291,8 @@ bool wisp__json_read_pointer(struct wisp__json_reader *reader, const wisp_field 
         return wisp__json_mismatch(reader->job, place, "{\"$ref\": ...} or null for a weak pointer",
                                    json);
     const wisp_type *type = type_of(reader->job, field, json, header.type, place);
-    const struct wisp__json_plan *plan = type ? wisp__json_use_type(reader->job, type, place) : NULL;
+    const struct wisp__json_plan *plan =
+        type ? wisp__json_use_type(reader->job, type, place) : NULL;
     if (!plan)
         return false;
     link->object = plan->form == WISP__JSON_FIELDS
@@ -304,13 +309,16 @@ bool wisp__json_read_element(struct wisp__json_reader *reader, const wisp_field 
     if (field->kind == WISP_KIND_STRUCT) {
         const struct wisp__json_plan *plan = wisp__json_use_type(reader->job, field->target, place);
         return plan &&
-               (json_is_object(json) || wisp__json_mismatch(reader->job, place, "an object", json)) &&
+               (json_is_object(json) ||
+                wisp__json_mismatch(reader->job, place, "an object", json)) &&
                read_fields(reader, plan, json, place, address, NULL);
     }
     if (!wisp__json_is_pointer(field))
         return wisp__json_read_scalar(reader, field, json, place, address);
-    struct wisp__json_fixup fixup = {
-        .kind = WISP__JSON_SET_FIELD, .holder = reader->filling, .field = field, .address = address};
+    struct wisp__json_fixup fixup = {.kind = WISP__JSON_SET_FIELD,
+                                     .holder = reader->filling,
+                                     .field = field,
+                                     .address = address};
     void *current = field->kind == WISP_KIND_REF ? WISP_LOAD(*(void **)address) : NULL;
     if (!wisp__json_read_pointer(reader, field, json, place, current, &fixup.value))
         return false;
@@ -328,8 +336,9 @@ static bool check_version(struct wisp__json_job *job, json_t *json)
     if (json && !wisp__json_read_uint64(job, json, &here, &version))
         return false;
     return (version >= 1 && version <= WISP_JSON_FORMAT_VERSION) ||
-           wisp__json_fail(job, &here, ENOTSUP, "the format is %" PRIu64 ", and this library reads 1 to %d",
-                           version, WISP_JSON_FORMAT_VERSION);
+           wisp__json_fail(job, &here, ENOTSUP,
+                           "the format is %" PRIu64 ", and this library reads 1 to %d", version,
+                           WISP_JSON_FORMAT_VERSION);
 }
 
 static bool read_further_object(struct wisp__json_reader *reader, json_t *json,
@@ -371,7 +380,8 @@ static bool split_off(json_t *top, json_t *document)
     static const char *const keys[] = {"$version", "$objects", "$depends"};
     for (size_t i = 0; i < sizeof keys / sizeof *keys; i++) {
         json_t *value = json_object_get(top, keys[i]);
-        if (value && (json_object_set_nocheck(document, keys[i], value) || json_object_del(top, keys[i])))
+        if (value &&
+            (json_object_set_nocheck(document, keys[i], value) || json_object_del(top, keys[i])))
             return false;
     }
     return true;
@@ -388,7 +398,8 @@ void *wisp__json_read(struct wisp__json_job *job, json_t *top, json_t *document,
         check_version(job, json_object_get(document, "$version")) &&
         wisp__json_read_pointer(&reader, &field, top, NULL, NULL, &link) &&
         (link.object || wisp__json_fail(job, NULL, EINVAL, "the top object cannot be a $ref")) &&
-        read_each(&reader, json_object_get(document, "$objects"), "$objects", read_further_object) &&
+        read_each(&reader, json_object_get(document, "$objects"), "$objects",
+                  read_further_object) &&
         read_each(&reader, json_object_get(document, "$depends"), "$depends", read_dependency))
         wisp__json_apply_fixups(&reader, top, document);
     wisp__json_free(reader.fixups.data);

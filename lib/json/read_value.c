@@ -205,7 +205,8 @@ bool wisp__json_decode_hex(struct wisp__json_reader *reader, const char *digits,
 {
     size_t count = strspn(digits, "0123456789abcdefABCDEF");
     if (digits[count] || count % 2)
-        return wisp__json_fail(reader->job, place, EINVAL, "$hex takes pairs of hexadecimal digits");
+        return wisp__json_fail(reader->job, place, EINVAL,
+                               "$hex takes pairs of hexadecimal digits");
     if (!wisp__json_reserve(&reader->decoded, count / 2))
         return wisp__json_no_memory(reader->job);
     for (size_t i = 0; i < count; i += 2) {

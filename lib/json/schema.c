@@ -18,14 +18,14 @@ static const struct {
     wisp_kind kind;
     size_t size; /* of a struct: its own */
 } element_words[] = {
-    {"bool", WISP_KIND_BOOL, 1},    {"char", WISP_KIND_CHAR, 1},
-    {"int8", WISP_KIND_INT, 1},     {"uint8", WISP_KIND_UINT, 1},
-    {"int16", WISP_KIND_INT, 2},    {"uint16", WISP_KIND_UINT, 2},
-    {"int32", WISP_KIND_INT, 4},    {"uint32", WISP_KIND_UINT, 4},
-    {"int64", WISP_KIND_INT, 8},    {"uint64", WISP_KIND_UINT, 8},
-    {"float", WISP_KIND_FLOAT, 4},  {"double", WISP_KIND_FLOAT, 8},
-    {"ref", WISP_KIND_REF, 8},      {"weak", WISP_KIND_WEAK, 8},
-    {"soft", WISP_KIND_SOFT, 8},    {"class", WISP_KIND_SOFT_CLASS, 8},
+    {"bool", WISP_KIND_BOOL, 1},     {"char", WISP_KIND_CHAR, 1},
+    {"int8", WISP_KIND_INT, 1},      {"uint8", WISP_KIND_UINT, 1},
+    {"int16", WISP_KIND_INT, 2},     {"uint16", WISP_KIND_UINT, 2},
+    {"int32", WISP_KIND_INT, 4},     {"uint32", WISP_KIND_UINT, 4},
+    {"int64", WISP_KIND_INT, 8},     {"uint64", WISP_KIND_UINT, 8},
+    {"float", WISP_KIND_FLOAT, 4},   {"double", WISP_KIND_FLOAT, 8},
+    {"ref", WISP_KIND_REF, 8},       {"weak", WISP_KIND_WEAK, 8},
+    {"soft", WISP_KIND_SOFT, 8},     {"class", WISP_KIND_SOFT_CLASS, 8},
     {"struct", WISP_KIND_STRUCT, 0}, {"nothing", WISP_KIND_BYTES, 0},
 };
 
@@ -270,7 +270,7 @@ bool wisp__json_map_suits(wisp_thread *t, const wisp_map *map, const wisp_field 
 {
     wisp_map_options actual = WISP_MAP_OPTIONS_INIT;
     wisp_map_options wanted = WISP_MAP_OPTIONS_INIT;
-    return !field->element ||
-           (wisp_map_describe(t, map, &actual) == 0 && wisp_map_describe_field(field, &wanted) == 0 &&
-            actual.keys == wanted.keys && actual.values == wanted.values);
+    return !field->element || (wisp_map_describe(t, map, &actual) == 0 &&
+                               wisp_map_describe_field(field, &wanted) == 0 &&
+                               actual.keys == wanted.keys && actual.values == wanted.values);
 }

@@ -1,8 +1,9 @@
 /* Writing a graph, in two passes of the same code.
  *
- * The survey, with the output muted, takes objects from a queue and counts the pointers to each. The
- * second pass writes an object in place if one pointer leads to it. One that is shared, or lies too
- * deep, gets an id and goes through the queue into "$objects". Neither pass recurses along a chain. */
+ * The survey, with the output muted, takes objects from a queue and counts the pointers to each.
+ * The second pass writes an object in place if one pointer leads to it. One that is shared, or lies
+ * too deep, gets an id and goes through the queue into "$objects". Neither pass recurses along a
+ * chain. */
 #ifndef WISP_JSON_WRITE_H
 #define WISP_JSON_WRITE_H
 
@@ -31,7 +32,7 @@ struct wisp__json_writer {
     wisp_json_record *first_queued, *last_queued;
     const wisp_type *chain_type; /* of the object in "$objects" that is being written */
     uint64_t last_id;
-    uint64_t promised; /* objects that have an id and no place yet */
+    uint64_t promised;  /* objects that have an id and no place yet */
     size_t spare_bytes; /* that "$capacity" may still ask for */
     struct wisp__json_bytes scratch;
 };

@@ -5,7 +5,8 @@
 
 #include "json/write.h"
 
-/* A map's entries at one time. Sorted by key, they make a file that changes only as the map does. */
+/* A map's entries at one time. Sorted by key, they make a file that changes only as the map does.
+ */
 struct listing {
     struct wisp__json_bytes entries;
     struct wisp__json_bytes key_bytes; /* each key with a terminator */
@@ -116,7 +117,8 @@ static bool list_entries(struct wisp__json_writer *writer, const wisp_map *map, 
     }
     if (count > 1) {
         wisp_blocking_begin(t);
-        qsort_r(listing->entries.data, count, sizeof(struct entry), by_key, listing->key_bytes.data);
+        qsort_r(listing->entries.data, count, sizeof(struct entry), by_key,
+                listing->key_bytes.data);
         wisp_blocking_end(t);
     }
     return true;
@@ -153,8 +155,8 @@ static void write_entry(struct wisp__json_writer *writer, const struct listing *
         (void)snprintf(number, sizeof number, "%" PRIu64, entry->key);
     struct wisp__json_place here = {place, bytes ? bytes : number, 0};
     write_map_key(out, here.key, bytes ? entry->key_length : strlen(number));
-    wisp__json_write_pointer(writer, element,
-                             wisp_array_get_ref(writer->t, listing->values, entry->value_index), &here);
+    wisp__json_write_pointer(
+        writer, element, wisp_array_get_ref(writer->t, listing->values, entry->value_index), &here);
 }
 
 static bool survey_map(struct wisp__json_writer *writer, const wisp_map *map,
@@ -168,8 +170,8 @@ static bool survey_map(struct wisp__json_writer *writer, const wisp_map *map,
     return true;
 }
 
-static bool write_map(struct wisp__json_writer *writer, const wisp_map *map, const wisp_field *field,
-                      const struct wisp__json_place *place)
+static bool write_map(struct wisp__json_writer *writer, const wisp_map *map,
+                      const wisp_field *field, const struct wisp__json_place *place)
 {
     wisp_field element = element_of_map(writer->t, map, field);
     if (writer->out.muted)

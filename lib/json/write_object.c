@@ -7,7 +7,8 @@ enum {
 
 static const wisp_field any_object = {.kind = WISP_KIND_REF, .size = sizeof(void *), .count = 1};
 
-static bool changed_meanwhile(struct wisp__json_writer *writer, const struct wisp__json_place *place)
+static bool changed_meanwhile(struct wisp__json_writer *writer,
+                              const struct wisp__json_place *place)
 {
     return wisp__json_fail(writer->job, place, EAGAIN, "the objects changed while they were saved");
 }
@@ -82,7 +83,8 @@ static bool write_members(struct wisp__json_writer *writer, const wisp_json_reco
         write_id(out, "$id", record->id);
     if (type != declared) {
         const struct wisp__json_plan *plan = wisp__json_plan_of(writer->job, type, place);
-        if (!plan || (place && !plan->refusal && !wisp__json_check_name(writer, type, declared, place)))
+        if (!plan ||
+            (place && !plan->refusal && !wisp__json_check_name(writer, type, declared, place)))
             return false;
         wisp__json_key(out, "$type");
         wisp__json_string(out, type->name, strlen(type->name));
@@ -133,7 +135,8 @@ static const wisp_type *checked_type(struct wisp__json_writer *writer, const wis
              (type == WISP_TYPEOF(wisp_map)
                   ? !wisp__json_map_suits(t, object, field)
                   : wisp_field_write(t, field, (void *)&unused, wisp_value_ref(object)) != 0))
-        wisp__json_record(writer->job, place, EINVAL, "it holds other elements than its field says");
+        wisp__json_record(writer->job, place, EINVAL,
+                          "it holds other elements than its field says");
     return writer->job->error ? NULL : type;
 }
 
@@ -175,15 +178,18 @@ bool wisp__json_write_pointer(struct wisp__json_writer *writer, const wisp_field
     if ((field->flags & WISP_FIELD_UNTIL_KILLED) && wisp_is_killed(writer->t, object))
         object = NULL;
     if (writer->out.muted) {
-        if (!object || (!is_weak && field->kind != WISP_KIND_REF) || !wisp_type_of(writer->t, object))
+        if (!object || (!is_weak && field->kind != WISP_KIND_REF) ||
+            !wisp_type_of(writer->t, object))
             return true;
-        return is_weak ? wisp__json_note_weak(writer, object) : wisp__json_note_strong(writer, object);
+        return is_weak ? wisp__json_note_weak(writer, object)
+                       : wisp__json_note_strong(writer, object);
     }
     if (!object || (is_weak && !wisp__json_is_in_graph(writer, object))) {
         wisp__json_emit(&writer->out, "null");
     } else if (is_weak) {
         wisp_json_record *record = wisp__json_record_of(writer, object);
-        return record && checked_type(writer, field, object, place) && write_ref(writer, record, place);
+        return record && checked_type(writer, field, object, place) &&
+               write_ref(writer, record, place);
     } else if (field->kind == WISP_KIND_REF) {
         return write_strong(writer, field, object, place);
     } else {
@@ -231,8 +237,8 @@ static void write_queued(struct wisp__json_writer *writer)
     struct wisp__json_place here = {&list, NULL, 0};
     wisp__json_key(out, list.key);
     wisp__json_open(out, "[", false);
-    for (const wisp_json_record *record; !writer->job->error && (record = wisp__json_dequeue(writer));
-         here.index++) {
+    for (const wisp_json_record *record;
+         !writer->job->error && (record = wisp__json_dequeue(writer)); here.index++) {
         /* The links of a long list take a line each. */
         bool is_link = record->holders == 1 && !record->held_weakly;
         writer->chain_type = wisp_type_of(writer->t, record->object);

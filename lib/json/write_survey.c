@@ -1,9 +1,10 @@
 /* The writer's records: which objects the graph holds, and which of them are shared. */
 #include "json/write.h"
 
-WISP_STATIC_TYPE(wisp_json_record, WISP_FIELDS(WISP_REF_ANY(wisp_json_record, object),
-                                               WISP_REF(wisp_json_record, next, wisp_json_record),
-                                               WISP_REF(wisp_json_record, waiting, wisp_json_record)));
+WISP_STATIC_TYPE(wisp_json_record,
+                 WISP_FIELDS(WISP_REF_ANY(wisp_json_record, object),
+                             WISP_REF(wisp_json_record, next, wisp_json_record),
+                             WISP_REF(wisp_json_record, waiting, wisp_json_record)));
 
 static wisp_json_record *find(struct wisp__json_writer *writer, const void *object)
 {
@@ -26,9 +27,9 @@ wisp_json_record *wisp__json_record_of(struct wisp__json_writer *writer, void *o
     if (record)
         return record;
     record = new_record(writer, object);
-    int error =
-        record ? wisp_map_put(writer->t, writer->records, wisp_key_int((uintptr_t)object), record, NULL)
-               : 0;
+    int error = record ? wisp_map_put(writer->t, writer->records, wisp_key_int((uintptr_t)object),
+                                      record, NULL)
+                       : 0;
     return !error || wisp__json_pass_on(writer->job, NULL, error) ? record : NULL;
 }
 

@@ -52,7 +52,8 @@ static bool write_scalar(struct wisp__json_writer *writer, const wisp_field *fie
         wisp__json_opaque(out, value->as.bytes.data, value->as.bytes.length);
         break;
     default:
-        return wisp__json_fail(writer->job, place, ENOTSUP, "a file cannot hold an unmanaged pointer");
+        return wisp__json_fail(writer->job, place, ENOTSUP,
+                               "a file cannot hold an unmanaged pointer");
     }
     return !writer->job->error;
 }
@@ -92,7 +93,8 @@ bool wisp__json_write_element(struct wisp__json_writer *writer, const wisp_field
 static bool write_list(struct wisp__json_writer *writer, const wisp_field *field,
                        const char *address, size_t count, const struct wisp__json_place *place)
 {
-    wisp__json_open(&writer->out, "[", field->kind != WISP_KIND_STRUCT && field->kind != WISP_KIND_REF);
+    wisp__json_open(&writer->out, "[",
+                    field->kind != WISP_KIND_STRUCT && field->kind != WISP_KIND_REF);
     struct wisp__json_place here = {place, NULL, 0};
     for (; here.index < count && !writer->job->error; here.index++) {
         wisp__json_item(&writer->out);

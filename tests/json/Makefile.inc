@@ -1,0 +1,19 @@
+EXTRA_DIST += tests/json/corpus
+
+if HAVE_JANSSON
+check_LIBRARIES += libwisp-json-testing.a
+libwisp_json_testing_a_SOURCES = $(json_sources)
+libwisp_json_testing_a_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS)
+json_test_libs = libwisp-json-testing.a $(LDADD) $(JANSSON_LIBS)
+
+wisp_tests += tests/json/files tests/json/graphs tests/json/reading tests/json/replay_graph \
+    tests/json/replay_path
+tests_json_files_LDADD = $(json_test_libs)
+tests_json_graphs_CPPFLAGS = $(libwisp_json_testing_a_CPPFLAGS)
+tests_json_graphs_LDADD = $(json_test_libs)
+tests_json_reading_LDADD = $(json_test_libs)
+tests_json_replay_graph_SOURCES = tests/json/fuzz_graph.c tests/json/replay.c
+tests_json_replay_graph_LDADD = $(json_test_libs)
+tests_json_replay_path_SOURCES = tests/json/fuzz_path.c tests/json/replay.c
+tests_json_replay_path_LDADD = $(json_test_libs)
+endif
