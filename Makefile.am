@@ -94,6 +94,7 @@ include examples/chat/Makefile.inc
 include lib/json/Makefile.inc
 include examples/demo/Makefile.inc
 include examples/plugin/Makefile.inc
+include examples/config/Makefile.inc
 include tests/Makefile.inc
 include tests/reflect/Makefile.inc
 include tests/json/Makefile.inc
