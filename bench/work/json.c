@@ -32,10 +32,11 @@ typedef struct {
     char region[16];
     wisp_array *ports;
 } Record;
-WISP_STATIC_TYPE(Record, WISP_FIELDS(WISP_VALUE(Record, number), WISP_VALUE(Record, enabled),
-                                     WISP_VALUE(Record, weight), WISP_REF(Record, name, wisp_string),
-                                     WISP_VALUE(Record, region),
-                                     WISP_ARRAY(Record, ports, WISP_OF_VALUES(int))));
+WISP_STATIC_TYPE(Record,
+                 WISP_FIELDS(WISP_VALUE(Record, number), WISP_VALUE(Record, enabled),
+                             WISP_VALUE(Record, weight), WISP_REF(Record, name, wisp_string),
+                             WISP_VALUE(Record, region),
+                             WISP_ARRAY(Record, ports, WISP_OF_VALUES(int))));
 
 typedef struct {
     wisp_array *records;
@@ -94,7 +95,8 @@ static uint64_t time_jansson(wisp_thread *t, const wisp_string *text, bool with_
 {
     wisp_blocking_begin(t);
     uint64_t start = now_ns();
-    json_t *tree = bench_need(json_loadb(wisp_string_data(text), wisp_string_length(text), 0, NULL));
+    json_t *tree =
+        bench_need(json_loadb(wisp_string_data(text), wisp_string_length(text), 0, NULL));
     uint64_t parsed = now_ns();
     json_decref(tree);
     uint64_t ns = (with_free ? now_ns() : parsed) - start;

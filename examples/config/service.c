@@ -144,8 +144,8 @@ int main(int argc, char **argv)
     }
     need(heap = wisp_heap_create(NULL));
     wisp_thread *t = wisp_attach(heap, "main");
-    need(t && !wisp_type_register(WISP_TYPEOF(Service)) && !wisp_type_register(WISP_TYPEOF(Limits)) &&
-         !wisp_json_mount(t, "config", argv[1], NULL));
+    need(t && !wisp_type_register(WISP_TYPEOF(Service)) &&
+         !wisp_type_register(WISP_TYPEOF(Limits)) && !wisp_json_mount(t, "config", argv[1], NULL));
 
     /* The request keeps the config alive, in each of its versions, and that keeps its $depends. */
     wisp_enter(t);

@@ -20,7 +20,8 @@ static int error_of(const char *path)
 
 static void a_file_loads_with_its_parts_and_dependencies(void)
 {
-    write_file("root/a.json", "{\"$depends\": [\"m/b\"], \"next\": {\"$id\": \"tail\", \"id\": 2}}");
+    write_file("root/a.json",
+               "{\"$depends\": [\"m/b\"], \"next\": {\"$id\": \"tail\", \"id\": 2}}");
     write_file("root/b.json", "{\"id\": 3, \"$depends\": [\"m/a\"]}");
     Node *a = WISP_SOFT_LOAD(t, Node, soft_to("m/a"));
     REQUIRE(a);
@@ -75,7 +76,8 @@ static void a_save_keeps_links_and_rights(void)
 {
     Node *node = WISP_NEW(t, Node);
     CHECK_EQ(wisp_json_save(t, node, scratch("saved.json"), NULL), 0);
-    REQUIRE(chmod(scratch("saved.json"), 0640) == 0 && symlink("saved.json", scratch("alias")) == 0);
+    REQUIRE(chmod(scratch("saved.json"), 0640) == 0 &&
+            symlink("saved.json", scratch("alias")) == 0);
     node->id = 9;
     CHECK_EQ(wisp_json_save(t, node, scratch("alias"), NULL), 0);
     CHECK_EQ(id_in("saved.json"), 9);

@@ -10,7 +10,8 @@
 
 static char scratch_folder[PATH_MAX];
 
-static inline int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *at)
+static inline int remove_entry(const char *path, const struct stat *status, int kind,
+                               struct FTW *at)
 {
     (void)status, (void)kind, (void)at;
     return remove(path);
@@ -24,7 +25,8 @@ static inline void remove_scratch_folder(void)
 static inline void make_scratch_folder(void)
 {
     const char *parent = getenv("TMPDIR");
-    snprintf(scratch_folder, sizeof scratch_folder, "%s/wisp-json-XXXXXX", parent ? parent : "/tmp");
+    snprintf(scratch_folder, sizeof scratch_folder, "%s/wisp-json-XXXXXX",
+             parent ? parent : "/tmp");
     REQUIRE(mkdtemp(scratch_folder) && atexit(remove_scratch_folder) == 0);
 }
 

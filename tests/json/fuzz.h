@@ -19,7 +19,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 /* An abort makes libFuzzer keep the input. */
 #define INSIST(condition)                                                                          \
-    ((condition) ? (void)0                                                                         \
-                 : (fprintf(stderr, "failed: %s; last error: %s\n", #condition, wisp_last_error()), abort()))
+    ((condition)                                                                                   \
+         ? (void)0                                                                                 \
+         : (fprintf(stderr, "failed: %s; last error: %s\n", #condition, wisp_last_error()),        \
+            abort()))
 
 #endif

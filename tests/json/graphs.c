@@ -43,7 +43,8 @@ static void check_graph(All *all)
     CHECK(one == all->same && one->id == 1 && two->next == one && two->id == 2);
     CHECK_EQ(WISP_CAST(t, Special, two)->id, 22);
     CHECK(all->any[0] == all && holds(all->any[1], "plain", 5));
-    CHECK(wisp_array_length(all->any[2]) == 2 && wisp_map_contains(t, all->any[3], wisp_key_int(5)));
+    CHECK(wisp_array_length(all->any[2]) == 2 &&
+          wisp_map_contains(t, all->any[3], wisp_key_int(5)));
     CHECK(wisp_weak_get(t, all->weak) == two && all->edge.to == two && all->edge.weight == 7);
     CHECK(all->row->items[0] == one && !all->row->items[39]);
     CHECK(wisp_size_of(t, all->row) >= sizeof(Row) + 40 * sizeof(Node *));
@@ -55,7 +56,8 @@ static void check_graph(All *all)
     CHECK(!wisp_array_get(t, all->numbers, 1, WISP_OF_VALUES(int), &number) && number == -2);
     CHECK(!wisp_array_get(t, all->edges, 1, WISP_OF_STRUCTS(Edge), &edge));
     CHECK(edge.to == two && edge.weight == 7);
-    CHECK(!wisp_array_get(t, all->watchers, 1, WISP_OF_WEAKS, &weak) && wisp_weak_get(t, weak) == one);
+    CHECK(!wisp_array_get(t, all->watchers, 1, WISP_OF_WEAKS, &weak) &&
+          wisp_weak_get(t, weak) == one);
     wisp_array *row = wisp_array_get_ref(t, all->grid, 0);
     CHECK(!wisp_array_get(t, row, 0, WISP_OF_ENUMS(int, &colors), &number) && number == 1);
     CHECK(!wisp_array_get(t, all->softs, 0, WISP_OF_SOFTS(Node), &soft));
@@ -124,7 +126,9 @@ static void a_soft_pointer_keeps_its_path_in_every_state(void)
 /* wisp-bench loads a million. Recursion would overflow this thread's stack at a few thousand. */
 static void *save_and_load_a_long_list(void *heap)
 {
-    enum { LENGTH = 30000 };
+    enum {
+        LENGTH = 30000
+    };
     wisp_thread *own = wisp_attach(heap, "small stack");
     wisp_enter(own);
     Node *head = NULL;
@@ -154,7 +158,9 @@ static void a_long_list_needs_no_deep_stack(void)
     pthread_attr_destroy(&small);
 }
 
-enum { NODES = 60 };
+enum {
+    NODES = 60
+};
 
 /* Whether `copy` is the one twin of `node`, and likewise all that they hold. */
 static bool is_twin(const Node *node, Node *copy, Node *twins[NODES])
@@ -192,7 +198,8 @@ static void random_graphs_keep_their_shape_during_collections(void)
         CHECK(is_twin(nodes[0], saved_and_loaded(t, nodes[0]), twins));
         for (int i = 0; i < NODES; i++) {
             Node *target = wisp_weak_get(t, nodes[i]->weak);
-            CHECK(!twins[i] || wisp_weak_get(t, twins[i]->weak) == (target ? twins[target->id] : NULL));
+            CHECK(!twins[i] ||
+                  wisp_weak_get(t, twins[i]->weak) == (target ? twins[target->id] : NULL));
         }
         check_graph(saved_and_loaded(t, load_version_1()));
     }
@@ -221,9 +228,13 @@ static void trace_nothing(wisp_tracer *tracer, void *self)
     (void)tracer, (void)self;
 }
 
-typedef struct { uintptr_t tagged; } Traced;
+typedef struct {
+    uintptr_t tagged;
+} Traced;
 WISP_STATIC_TYPE(Traced, WISP_FIELDS(WISP_VALUE(Traced, tagged)), .trace = trace_nothing);
-typedef struct { int unused; } Unlisted;
+typedef struct {
+    int unused;
+} Unlisted;
 WISP_STATIC_TYPE(Unlisted);
 
 static bool is_refused(const void *obj, int error, const char *words)
