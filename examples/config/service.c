@@ -142,7 +142,8 @@ int main(int argc, char **argv)
         perror(argv[1]);
         return 1;
     }
-    need(heap = wisp_heap_create(NULL));
+    heap = wisp_heap_create(NULL);
+    need(heap);
     wisp_thread *t = wisp_attach(heap, "main");
     need(t && !wisp_type_register(WISP_TYPEOF(Service)) &&
          !wisp_type_register(WISP_TYPEOF(Limits)) && !wisp_json_mount(t, "config", argv[1], NULL));
