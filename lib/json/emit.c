@@ -104,7 +104,7 @@ void wisp__json_escaped(struct wisp__json_output *out, const char *text, size_t 
         if (c >= ' ' && c != '"' && c != '\\' && c != 0x7f)
             continue;
         char escape[8];
-        const char *name = memchr(named, c, strlen(named));
+        const char *name = c ? strchr(named, c) : NULL;
         if (name)
             (void)snprintf(escape, sizeof escape, "\\%c", "\"\\nrt"[name - named]);
         else

@@ -150,7 +150,7 @@ static struct mount *new_mount(struct wisp__json_job *job, const char *directory
         return NULL;
     }
     mount->options = job->options;
-    (void)snprintf(mount->directory, size, "%s%s%s", working, *working ? "/" : "", directory);
+    stpcpy(stpcpy(stpcpy(mount->directory, working), *working ? "/" : ""), directory);
     return mount;
 }
 

@@ -213,14 +213,14 @@ bool wisp__json_decode_hex(struct wisp__json_reader *reader, const char *digits,
         wisp_poll(reader->t);
         reader->decoded.data[i / 2] = (char)(hex_value(digits[i]) << 4 | hex_value(digits[i + 1]));
     }
-    *bytes = wisp_key_bytes(reader->decoded.data, count / 2);
+    *bytes = (wisp_key){reader->decoded.data, {count / 2}};
     return true;
 }
 
 bool wisp__json_read_bytes(struct wisp__json_reader *reader, json_t *json,
                            const struct wisp__json_place *place, wisp_key *bytes)
 {
-    *bytes = wisp_key_bytes(json_string_value(json), json_string_length(json));
+    *bytes = (wisp_key){json_string_value(json), {json_string_length(json)}};
     if (json_is_string(json))
         return true;
     json_t *hex = only_member(json, "$hex");

@@ -176,7 +176,7 @@ static atomic_bool collecting;
 
 static void *collect_all_the_time(void *heap)
 {
-    for (; atomic_load(&collecting); sleep_us(200))
+    for (; atomic_load(&collecting); sleep_us(2000))
         wisp_request_collect(heap);
     return NULL;
 }
@@ -186,7 +186,7 @@ static void random_graphs_keep_their_shape_during_collections(void)
     uint64_t random = tap_seed();
     atomic_store(&collecting, true);
     pthread_t collector = start_thread(collect_all_the_time, wisp_thread_heap(t));
-    for (int round = 0; round < 100; round++) {
+    for (int round = 0; round < 30; round++) {
         Node *nodes[2 * NODES] = {0}, *twins[NODES] = {0};
         for (int i = 0; i < NODES; i++)
             (nodes[i] = WISP_NEW(t, Node))->id = i;

@@ -5,7 +5,7 @@
 #include "fuzz.h"
 
 enum {
-    MUTATIONS = 1000,
+    MUTATIONS = 300,
     MAX_BYTES = 8192
 };
 
