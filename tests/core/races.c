@@ -349,6 +349,18 @@ static void a_waiter_parks_without_its_mutex(void)
     close_heap(t);
 }
 
+static void no_pause_begins_while_a_scope_runs(void)
+{
+    wisp_thread *t = open_manual_heap();
+    wisp_enter(t);
+    wisp_request_collect(wisp_thread_heap(t));
+    WAIT_UNTIL(stats_of(t).postponed + stats_of(t).collections > 0);
+    CHECK_EQ(stats_of(t).collections, 0);
+    wisp_leave(t);
+    WAIT_UNTIL(stats_of(t).collections > 0);
+    close_heap(t);
+}
+
 static void lose_a_kill(wisp_thread *t, Errand *errand)
 {
     CHECK(!wisp_kill(t, errand->obj));
@@ -400,6 +412,7 @@ int main(void)
     TAP_RUN(markers_that_overflow_together_lose_nothing);
     TAP_RUN(no_finalizer_runs_before_the_sweep_ends);
     TAP_RUN(a_waiter_parks_without_its_mutex);
+    TAP_RUN(no_pause_begins_while_a_scope_runs);
     TAP_RUN(one_of_two_kills_wins);
     TAP_RUN(a_detached_threads_unused_slots_are_never_finalized);
     return tap_done();
