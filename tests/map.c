@@ -142,7 +142,7 @@ static int set_by_id(Holder *holder, wisp_map_keys keys, wisp_map_values values,
                      const wisp_type *value_type)
 {
     wisp_map_options options = {sizeof options, keys, values, value_type, NULL};
-    return wisp_set(t, holder, "by_id", wisp_value_ref(wisp_map_new(t, &options)));
+    return wisp_field_set(t, holder, "by_id", wisp_value_ref(wisp_map_new(t, &options)));
 }
 
 static void a_field_takes_only_the_map_that_it_describes(void)
@@ -157,7 +157,7 @@ static void a_field_takes_only_the_map_that_it_describes(void)
     CHECK(!holder->by_id);
     CHECK_EQ(set_by_id(holder, WISP_MAP_INT_KEYS, WISP_MAP_WEAK, item), 0);
     CHECK_EQ(set_by_id(holder, WISP_MAP_INT_KEYS, WISP_MAP_WEAK, WISP_TYPEOF(Special)), 0);
-    CHECK_EQ(wisp_set(t, holder, "plain", wisp_value_ref(holder->by_id)), 0);
+    CHECK_EQ(wisp_field_set(t, holder, "plain", wisp_value_ref(holder->by_id)), 0);
     wisp_leave(t);
 }
 
