@@ -94,8 +94,8 @@ static void a_full_heap_with_a_weak_map_rests_too(void)
     wisp_thread *full = open_heap(&config);
     fixture f = open_fixture(full, &layouts[3], 2);
     put_ids(full, &f, 0, 1);
-    for (Shelf *link; (link = WISP_NEW_FLEX(full, Shelf, 100)); f.shelf->items[1] = (void *)link)
-        link->items[0] = f.shelf->items[1];
+    for (Shelf *filler; (filler = WISP_NEW_FLEX(full, Shelf, 100));)
+        REQUIRE(wisp_root_new(full, filler));
     wisp_leave(full);
     CHECK_EQ(wisp_collect(full), 0);
     uint64_t before = stats_of(full).collections;

@@ -82,6 +82,9 @@ void *wisp__reserve(size_t bytes)
         return NULL;
     int saved = errno;
     void *start = mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    /* A core file should hold what is committed, not tens of GiB of zeros. */
+    if (start != MAP_FAILED)
+        madvise(start, bytes, MADV_DONTDUMP);
     errno = saved;
     return start == MAP_FAILED ? NULL : start;
 }
@@ -97,8 +100,12 @@ bool wisp__commit(void *start, size_t bytes)
         return false;
     size_t page = wisp__system_page_bytes();
     size_t before = (uintptr_t)start % page;
-    return system_call(SYS_mprotect, (uintptr_t)start - before,
-                       wisp__round_up(before + bytes, page), PROT_READ | PROT_WRITE, 0) == 0;
+    uintptr_t first = (uintptr_t)start - before;
+    bytes = wisp__round_up(before + bytes, page);
+    if (system_call(SYS_mprotect, first, bytes, PROT_READ | PROT_WRITE, 0) != 0)
+        return false;
+    system_call(SYS_madvise, first, bytes, MADV_DODUMP, 0);
+    return true;
 }
 
 static bool advise(void *start, size_t bytes, unsigned advice)

@@ -24,3 +24,7 @@ libwisp_la_SOURCES += \
     lib/inspect/why.c
 
 wisp_tests += tests/inspect/explain tests/inspect/options tests/inspect/verify tests/inspect/watch
+wisp_test_scripts += tests/inspect/tools.py
+check_PROGRAMS += tests/inspect/subject
+EXTRA_DIST += tests/inspect/read-snapshot.js
+pkgdata_DATA = scripts/gdb/wisp-gdb.py

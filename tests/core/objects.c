@@ -1,5 +1,6 @@
 /* Allocation, and what keeps an object alive (rule 1). */
 #include "fixture.h"
+#include "runtime/heap.h"
 
 typedef struct Tiny {
     char byte;
@@ -105,6 +106,9 @@ static void only_declared_strong_fields_keep_objects(void)
     wisp_root *root = new_root(t, loose);
     wisp_weak raw = wisp_weak_of(t, loose->raw = new_node(t, 1));
     wisp_weak unlisted = wisp_weak_of(t, loose->unlisted = new_node(t, 2));
+    /* This is the very mistake that WISP_OPTIONS=verify=1 aborts at. */
+    if (wisp_thread_heap(t)->config.verify)
+        loose->unlisted = NULL;
     wisp_weak weak = loose->weak = wisp_weak_of(t, new_node(t, 3));
     wisp_weak strong = wisp_weak_of(t, loose->strong = new_node(t, 4));
     wisp_leave(t);

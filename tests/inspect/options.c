@@ -1,6 +1,4 @@
-/* WISP_OPTIONS. With an argument, it only makes a heap, for tools.sh. */
-#include <sys/auxv.h>
-
+/* WISP_OPTIONS. */
 #include "../core/fixture.h"
 #include "runtime/heap.h"
 #include "runtime/settings.h"
@@ -105,14 +103,8 @@ static void help_lists_every_option(void)
         CHECK(log_has(setting->name) && log_has(setting->help));
 }
 
-int main(int argc, char **argv)
+int main(void)
 {
-    (void)argv;
-    if (argc > 1) {
-        printf("secure=%lu created=%d\n", getauxval(AT_SECURE), wisp_heap_create(NULL) != NULL);
-        fflush(stdout);
-        _exit(0);
-    }
     TAP_RUN(sizes_take_any_spelling);
     TAP_RUN(options_override_only_what_they_name);
     TAP_RUN(every_field_but_the_callbacks_is_an_option);
