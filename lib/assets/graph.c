@@ -59,6 +59,8 @@ static void walk(wisp_thread *t, struct wisp__search *search)
             visit(search, load->entry->load);
         else if (load->awaited)
             visit_wants(t, search, &load->awaited->open);
+        if (load->nested && !search->stopped)
+            visit(search, load->nested);
     }
 }
 

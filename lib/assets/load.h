@@ -67,6 +67,7 @@ struct wisp_load {
     const struct wisp__host *runner;
     wisp__mount *mount;
     wisp_request *awaited; /* by its loader */
+    wisp_load *nested;     /* runs within that wait, which cannot end first; not traced */
     const char *relative_path;
     char *cause; /* on the runner's stack */
     bool saw_cancel;

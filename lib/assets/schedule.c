@@ -61,6 +61,7 @@ static void drop_output(wisp_thread *t, wisp_load *load)
     WISP_STORE(t, load->needs, NULL);
     WISP_STORE(t, load->last_need, NULL);
     WISP_STORE(t, load->awaited, NULL);
+    load->nested = NULL;
     WISP_STORE(t, load->mount, NULL);
     wisp__outcome_set(t, &load->outcome, (wisp__outcome){0});
 }

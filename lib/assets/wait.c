@@ -57,6 +57,18 @@ static wisp_load *find_work(wisp_thread *t, wisp_request *request, wisp_load *la
     return search.stopped;
 }
 
+/* The caller is stuck behind `work` even if its request ends meanwhile, and searches must see it.
+ */
+static void run_within(wisp_thread *t, wisp__assets *assets, wisp_load *caller_or_null,
+                       wisp_load *work)
+{
+    if (caller_or_null)
+        caller_or_null->nested = work;
+    wisp__load_run(t, assets, work, false);
+    if (caller_or_null)
+        caller_or_null->nested = NULL;
+}
+
 int wisp__request_await(wisp_thread *t, wisp__assets *assets, wisp_request *request,
                         uint64_t deadline, bool run_loads)
 {
@@ -79,7 +91,7 @@ int wisp__request_await(wisp_thread *t, wisp__assets *assets, wisp_request *requ
         else if (depth >= WISP_MAX_LOAD_DEPTH)
             error = ELOOP;
         else
-            wisp__load_run(t, assets, work, false);
+            run_within(t, assets, caller, work);
     }
     if (caller)
         WISP_STORE(t, caller->awaited, NULL);
