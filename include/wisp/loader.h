@@ -47,7 +47,7 @@ WISP__API int wisp_set_loader_threads(wisp_thread *t, unsigned count);
 
 /* ---- For a loader. These need no scope, and never park or block. */
 
-/* The path to load. It has no "#part", and is never an alias. Cannot fail. */
+/* The path to load. It has no "#part", and was no alias when the loader began. Cannot fail. */
 WISP__API const char *wisp_load_path(const wisp_load *load);
 
 /* The rest of that path after the mount's prefix, with no "/" in front; empty for the prefix

@@ -5,6 +5,7 @@ WISP_STATIC_TYPE(wisp__outcome, WISP_FIELDS(WISP_REF(wisp__outcome, message, wis
                                             WISP_REF(wisp__outcome, culprit, wisp_path_entry)));
 
 WISP_TYPE(wisp__want, WISP_FIELDS(WISP_REF(wisp__want, entry, wisp_path_entry),
+                                  WISP_REF(wisp__want, resolved, wisp_path_entry),
                                   WISP_REF(wisp__want, request, wisp_request),
                                   WISP_REF(wisp__want, dependent, wisp_load),
                                   WISP_REF(wisp__want, next, wisp__want),

@@ -14,7 +14,8 @@
  * 2. A BUILT load occupies no thread, so a cycle of declared dependencies cannot hang. A loader
  *    that waits instead runs what it waits for, and fails if that leads back to its own thread.
  * 3. Every load that has not ended is reachable from the lists in wisp__assets.
- * 4. While a load is RUNNING, its output belongs to its runner. */
+ * 4. While a load is RUNNING, its output belongs to its runner.
+ * 5. A load whose path has become an alias publishes nothing: its waiters ask again. */
 #ifndef WISP_ASSETS_LOAD_H
 #define WISP_ASSETS_LOAD_H
 
@@ -38,11 +39,13 @@ typedef struct wisp__outcome {
 
 typedef struct wisp__want {
     wisp_path_entry *entry;
+    wisp_path_entry *resolved; /* where its aliases ended when it was submitted */
+    bool reload;
     wisp_request *request; /* its owner is this or `dependent` */
     wisp_load *dependent;
     struct wisp__want *next; /* of the same owner */
-    wisp_load *spare;        /* used if the path has no load to join */
-    wisp__pin *holder;       /* its `object` is the pin of the path */
+    wisp_load *spare;        /* until the path has no load to join, or it is settled */
+    wisp__pin *holder;       /* its `object` is the pin of the path, until it is settled */
 
     wisp_load *load; /* while it is open */
     struct wisp__want *previous_waiter;
@@ -155,7 +158,7 @@ void wisp__search_from_request(wisp_thread *t, struct wisp__search *search, wisp
 bool wisp__load_check(wisp_thread *t, wisp_load *load);
 /* Gives the object that the load's waiters get. */
 void *wisp__load_publish(wisp_thread *t, wisp_load *load);
-/* The object that `entry` names in `asset`; NULL for a missing part. */
+/* The object that a want's `resolved` entry names in `asset`; NULL for a missing part. */
 void *wisp__select(wisp_thread *t, wisp_path_entry *entry, void *asset);
 void wisp__outcome_set(wisp_thread *t, wisp__outcome *outcome, wisp__outcome value);
 wisp__outcome wisp__missing_part(wisp_path_entry *entry);

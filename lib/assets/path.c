@@ -178,8 +178,8 @@ static void move_pin(wisp_thread *t, wisp_path_entry *from, wisp_path_entry *to)
     wisp__pin *existing = wisp_weak_get(t, to->pin);
     if (!existing)
         WISP_STORE(t, to->pin, from->pin);
-    else if (pin)
-        WISP_STORE(t, pin->object, existing);
+    if (pin)
+        WISP_STORE(t, pin->object, existing ? existing : target_of(t, to));
     WISP_STORE(t, from->pin, (wisp_weak){0});
 }
 
@@ -247,8 +247,10 @@ int wisp_path_alias(wisp_thread *t, const char *from, const char *to)
     wisp__assets *assets = wisp__assets_if_any(t);
     wisp__assets_lock(assets);
     int error = check_alias(t, source, destination);
-    if (!error)
+    if (!error) {
+        move_pin(t, source, wisp__entry_follow(destination));
         redirect(t, assets, source, destination);
+    }
     wisp__assets_unlock(assets);
     return error;
 }

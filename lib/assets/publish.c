@@ -18,7 +18,6 @@ wisp__outcome wisp__missing_part(wisp_path_entry *entry)
 
 void *wisp__select(wisp_thread *t, wisp_path_entry *entry, void *asset)
 {
-    entry = wisp__entry_follow(entry);
     if (!entry->asset)
         return asset;
     const wisp__record *record = wisp__record_of(t, asset);
@@ -27,7 +26,7 @@ void *wisp__select(wisp_thread *t, wisp_path_entry *entry, void *asset)
 
 bool wisp__load_check(wisp_thread *t, wisp_load *load)
 {
-    int error = wisp__path_check_claim(t, wisp__entry_follow(load->entry), load->result);
+    int error = wisp__path_check_claim(t, load->entry, load->result);
     if (error) {
         const char *reason = error == EBUSY ? "the loader's result has another path"
                                             : "the loader's result has been killed";
@@ -36,7 +35,7 @@ bool wisp__load_check(wisp_thread *t, wisp_load *load)
     }
     /* Within a cycle, a missing part has to show before any member is published. */
     for (const wisp__want *need = load->needs; need; need = need->next) {
-        const wisp_path_entry *entry = wisp__entry_follow(need->entry);
+        const wisp_path_entry *entry = need->resolved;
         if (need->load && entry->asset &&
             !wisp__parts_get(t, need->load->parts, wisp__entry_part_name(entry))) {
             wisp__outcome_set(t, &load->outcome, wisp__missing_part(need->entry));
@@ -48,7 +47,7 @@ bool wisp__load_check(wisp_thread *t, wisp_load *load)
 
 void *wisp__load_publish(wisp_thread *t, wisp_load *load)
 {
-    wisp_path_entry *entry = wisp__entry_follow(load->entry);
+    wisp_path_entry *entry = load->entry;
     void *published_meanwhile = load->reload ? NULL : wisp_weak_get(t, entry->target);
     if (published_meanwhile)
         return published_meanwhile;

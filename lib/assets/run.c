@@ -52,6 +52,10 @@ static wisp__outcome build(wisp_thread *t, wisp_load *load, bool on_pool)
 void wisp__load_run(wisp_thread *t, wisp__assets *assets, wisp_load *load, bool on_pool)
 {
     wisp__load_claim(t, assets, load);
+    if (load->entry->alias) {
+        wisp__load_finish(t, assets, load);
+        return;
+    }
     WISP_STORE(t, load->mount, wisp__mount_for(assets, load->entry->text));
     wisp__loads_unlock(t, assets);
     wisp__outcome outcome = build(t, load, on_pool);

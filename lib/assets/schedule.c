@@ -105,9 +105,10 @@ static void close_want(wisp_thread *t, wisp__want *want)
 static void settle(wisp_thread *t, wisp__assets *assets, wisp__want *want, void *asset,
                    wisp__outcome outcome)
 {
+    WISP_STORE(t, want->load, NULL);
+    WISP_STORE(t, want->spare, NULL);
     if (asset) {
-        WISP_STORE(t, ((wisp__pin *)want->holder->object)->object, asset);
-        WISP_STORE(t, want->result, wisp__select(t, want->entry, asset));
+        WISP_STORE(t, want->result, wisp__select(t, want->resolved, asset));
         if (!want->result)
             outcome = wisp__missing_part(want->entry);
     }
@@ -141,13 +142,15 @@ static void raise_priority(wisp_thread *t, wisp__assets *assets, wisp_load *load
 
 /* A reload may join only a load that has read nothing yet. */
 static wisp_load *load_to_join(wisp_thread *t, wisp__assets *assets, wisp_path_entry *entry,
-                               wisp_load *spare, wisp_priority priority, bool reload)
+                               wisp__want *want, wisp_priority priority, bool reload)
 {
     wisp_load *current = entry->load;
     bool hold = current && reload && (current->state != WISP__LOAD_QUEUED || current->held);
     wisp_load **place = hold ? &current->held : &entry->load;
     if (!*place) {
+        wisp_load *spare = WISP_EXCHANGE(t, want->spare, NULL);
         spare->assets = assets;
+        spare->reload = false;
         WISP_STORE(t, spare->entry, entry);
         move(t, assets, spare, hold ? WISP__LOAD_HELD : WISP__LOAD_QUEUED, priority);
         WISP_STORE(t, *place, spare);
@@ -163,7 +166,8 @@ void wisp__want_submit(wisp_thread *t, wisp__assets *assets, wisp__want *want,
                        wisp_priority priority, bool reload)
 {
     wisp_path_entry *entry = wisp__entry_asset(want->entry);
-    wisp_load *spare = WISP_EXCHANGE(t, want->spare, NULL);
+    WISP_STORE(t, want->resolved, wisp__entry_follow(want->entry));
+    want->reload = reload;
     void *asset = wisp_weak_get(t, entry->target);
     wisp__pin *pin = wisp_weak_get(t, entry->pin);
     if (pin) {
@@ -177,7 +181,7 @@ void wisp__want_submit(wisp_thread *t, wisp__assets *assets, wisp__want *want,
         settle(t, assets, want, asset, (wisp__outcome){0});
         return;
     }
-    wisp_load *load = load_to_join(t, assets, entry, spare, priority, reload);
+    wisp_load *load = load_to_join(t, assets, entry, want, priority, reload);
     WISP_STORE(t, want->load, load);
     WISP_STORE(t, want->next_waiter, load->waiters);
     if (load->waiters)
@@ -200,6 +204,21 @@ void wisp__want_withdraw(wisp_thread *t, wisp__assets *assets, wisp__want *want)
     }
 }
 
+/* Waiters are served oldest first, so that completions come in the order of their requests. */
+static wisp__want *oldest_waiter(const wisp_load *load)
+{
+    wisp__want *want = load->waiters;
+    while (want && want->next_waiter)
+        want = want->next_waiter;
+    return want;
+}
+
+static void withdraw_needs(wisp_thread *t, wisp__assets *assets, const wisp_load *load)
+{
+    for (wisp__want *need = load->needs; need; need = need->next)
+        wisp__want_withdraw(t, assets, need);
+}
+
 /* `asset` is NULL if it has failed, or nobody wants it. */
 static void end(wisp_thread *t, wisp__assets *assets, wisp_load *load, void *asset)
 {
@@ -212,18 +231,39 @@ static void end(wisp_thread *t, wisp__assets *assets, wisp_load *load, void *ass
             move(t, assets, entry->load, WISP__LOAD_QUEUED, entry->load->priority);
     }
     move(t, assets, load, WISP__LOAD_ENDED, load->priority);
-    /* Oldest first, so that completions come in the order of their requests. */
-    wisp__want *want = load->waiters;
-    while (want && want->next_waiter)
-        want = want->next_waiter;
-    for (wisp__want *previous; want; want = previous) {
+    /* A rename may have taken the pin that the waiters hold to another path. */
+    void *pin = wisp_weak_get(t, entry->pin);
+    for (wisp__want *want = oldest_waiter(load), *previous; want; want = previous) {
         previous = want->previous_waiter;
         close_want(t, want);
+        if (asset)
+            WISP_STORE(t, want->holder->object, pin ? pin : asset);
         settle(t, assets, want, asset, load->outcome);
     }
-    for (wisp__want *need = asset ? NULL : load->needs; need; need = need->next)
-        wisp__want_withdraw(t, assets, need);
+    if (!asset)
+        withdraw_needs(t, assets, load);
     drop_output(t, load);
+}
+
+/* Only the want that began the load has used its spare, and the ended load takes that place. Each
+ * want's `load` stays set meanwhile, or a search would take it for settled. */
+static void follow_alias(wisp_thread *t, wisp__assets *assets, wisp_load *load)
+{
+    withdraw_needs(t, assets, load);
+    wisp_priority priority = load->priority;
+    wisp__want *want = oldest_waiter(load);
+    WISP_STORE(t, load->waiters, NULL);
+    end(t, assets, load, NULL);
+    for (wisp__want *previous; want; want = previous) {
+        previous = WISP_EXCHANGE(t, want->previous_waiter, NULL);
+        WISP_STORE(t, want->next_waiter, NULL);
+        if (!want->spare)
+            WISP_STORE(t, want->spare, load);
+        wisp__want_submit(t, assets, want, priority, want->reload);
+        /* The new edge may have closed a cycle. */
+        if (want->dependent)
+            make_due(assets, want->dependent);
+    }
 }
 
 /* Publishes `load` with all that it still waits for, if those are built: they form a cycle. */
@@ -234,7 +274,7 @@ static void try_to_publish(wisp_thread *t, wisp__assets *assets, wisp_load *load
     if (search.stopped)
         return;
     for (wisp_load *member = search.first; member; member = member->next_found) {
-        if (!wisp__load_check(t, member)) {
+        if (member->entry->alias || !wisp__load_check(t, member)) {
             make_due(assets, member);
             return;
         }
@@ -253,7 +293,9 @@ static void examine(wisp_thread *t, wisp__assets *assets, wisp_load *load)
     bool built = load->state == WISP__LOAD_BUILT;
     /* A first load that is complete may as well serve the next to ask. */
     bool keep_unwanted = built && !load->reload && !load->last_need;
-    if (load->outcome.error || (!load->waiters && !keep_unwanted))
+    if (load->entry->alias)
+        follow_alias(t, assets, load);
+    else if (load->outcome.error || (!load->waiters && !keep_unwanted))
         end(t, assets, load, NULL);
     else if (built)
         try_to_publish(t, assets, load);
