@@ -62,7 +62,7 @@ static void racing_threads_agree_on_each_winner(void)
         CHECK_EQ(count_by_iterating(t, shared.map), IDS);
         close_fixture(t, &shared);
     }
-    wisp__test_on_step = 0;
+    wisp__test_on_step = (void (*)(const char *))0;
 }
 
 /* Other keys come and go meanwhile, so that the counters' segments are replaced. */
@@ -99,7 +99,7 @@ static void no_replacement_is_lost(void)
         CHECK_EQ(wisp_map_count(t, shared.map), COUNTERS + THREADS * IDS / 8);
         close_fixture(t, &shared);
     }
-    wisp__test_on_step = 0;
+    wisp__test_on_step = (void (*)(const char *))0;
 }
 
 static const char *const write_steps[] = {
@@ -156,7 +156,7 @@ static void with_thread_held(const layout *shape, const char *step, void *(*run)
     meanwhile();
     hold.released = true;
     join_thread(thread);
-    wisp__test_on_step = 0;
+    wisp__test_on_step = (void (*)(const char *))0;
     wisp_enter(t);
     close_fixture(t, &shared);
 }
