@@ -55,7 +55,10 @@ struct wisp__json_fixup {
         };
         size_t index;
         json_t *key_ref;
-        const char *key;
+        struct {
+            const char *key;
+            json_t *source; /* of the value, for messages */
+        };
     };
 };
 

@@ -154,12 +154,16 @@ static bool read_entries(struct wisp__json_reader *reader, wisp_map *map,
             continue;
         struct wisp__json_fixup fixup = {
             .kind = WISP__JSON_PUT_ENTRY, .holder = map, .key = here.key};
+        size_t fixups_before = reader->fixups.length;
         if (!wisp__json_read_pointer(reader, &element, value, &here, NULL, &fixup.value))
             return false;
         if (!fixup.value.ref && !fixup.value.object)
             return wisp__json_fail(reader->job, &here, EINVAL,
                                    "a map holds no null: leave the key out");
-        if (!(fixup.value.ref
+        /* The key that a value holds may itself be a "$ref", and not be set yet. */
+        bool is_incomplete = options->key_of && reader->fixups.length != fixups_before;
+        fixup.source = value;
+        if (!(fixup.value.ref || is_incomplete
                   ? wisp__json_defer(reader, &fixup)
                   : wisp__json_put_entry(reader, map, here.key, fixup.value.object, &here)))
             return false;

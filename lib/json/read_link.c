@@ -128,11 +128,12 @@ static bool put_entry(struct wisp__json_reader *reader, const struct wisp__json_
     wisp_map_options options = WISP_MAP_OPTIONS_INIT;
     (void)wisp_map_describe(reader->t, fixup->holder, &options);
     wisp_field element = wisp__json_map_element(&options);
-    void *value = resolve(reader, fixup->value.ref, &element, place);
+    void *value =
+        fixup->value.ref ? resolve(reader, fixup->value.ref, &element, place) : fixup->value.object;
     return value && wisp__json_put_entry(reader, fixup->holder, fixup->key, value, place);
 }
 
-/* On failure `culprit` is the "$ref" string at fault, if any. */
+/* On failure `culprit` is the "$ref" string or the value at fault, if any. */
 static bool apply(struct wisp__json_reader *reader, const struct wisp__json_fixup *fixup,
                   const struct wisp__json_place *place, json_t **culprit)
 {
@@ -143,6 +144,7 @@ static bool apply(struct wisp__json_reader *reader, const struct wisp__json_fixu
     case WISP__JSON_PUT_EPHEMERON:
         return put_ephemeron(reader, fixup, place, culprit);
     case WISP__JSON_PUT_ENTRY:
+        *culprit = *culprit ? *culprit : fixup->source;
         return put_entry(reader, fixup, place);
     default:
         return set_item(reader, fixup, place);

@@ -126,6 +126,49 @@ static void limits_hold_exactly(void)
     CHECK(!wisp_json_format(t, WISP_NEW(t, Node), &options) && errno == EFBIG);
 }
 
+typedef struct {
+    wisp_string *name;
+} User;
+WISP_STATIC_TYPE(User, WISP_FIELDS(WISP_REF(User, name, wisp_string)));
+
+typedef struct {
+    wisp_map *users;
+    wisp_string *owner;
+} Team;
+
+static wisp_key name_of(const void *value)
+{
+    const User *user = value;
+    return wisp_key_text(user->name ? wisp_string_data(user->name) : "");
+}
+
+static int team_init(wisp_thread *thread, void *self)
+{
+    wisp_map_options options = WISP_MAP_OPTIONS_INIT;
+    options.value_type = WISP_TYPEOF(User);
+    options.key_of = name_of;
+    ((Team *)self)->users = wisp_map_new(thread, &options);
+    return ((Team *)self)->users ? 0 : ENOMEM;
+}
+WISP_STATIC_TYPE(Team,
+                 WISP_FIELDS(WISP_MAP(Team, users, WISP_MAP_BYTE_KEYS, WISP_MAP_STRONG, User),
+                             WISP_REF(Team, owner, wisp_string)),
+                 .init = team_init);
+
+static void a_value_may_share_the_string_that_is_its_key(void)
+{
+    Team *team = WISP_NEW(t, Team);
+    User *user = WISP_NEW(t, User);
+    REQUIRE(team && user);
+    team->owner = user->name = wisp_string_from(t, "ann");
+    REQUIRE(wisp_map_put(t, team->users, name_of(user), user, NULL) == 0);
+    team = saved_and_loaded(t, team);
+    user = team ? wisp_map_get(t, team->users, wisp_key_text("ann")) : NULL;
+    CHECK(user && user->name == team->owner);
+    CHECK(!parse_as(t, WISP_TYPEOF(Team), "{\"users\": {\"bob\": {\"name\": \"ann\"}}}"));
+    CHECK(strstr(wisp_last_error(), "users.bob: "));
+}
+
 int main(void)
 {
     t = open_heap(NULL);
@@ -135,6 +178,7 @@ int main(void)
     TAP_RUN(each_fault_is_named_with_its_place);
     TAP_RUN(an_unknown_field_is_reported_and_skipped);
     TAP_RUN(limits_hold_exactly);
+    TAP_RUN(a_value_may_share_the_string_that_is_its_key);
     wisp_leave(t);
     close_heap(t);
     return tap_done();
