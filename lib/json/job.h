@@ -34,6 +34,7 @@ struct wisp__json_job {
     /* These belong to schema.c. */
     struct wisp__json_plan *plans[WISP__JSON_PLAN_BUCKETS];
     struct wisp__json_plan *first_known, *last_known, *unexplored, *last_named;
+    struct json_t *unsearched[2]; /* the trees of a load, until a name has been missed */
 };
 
 /* A job with bad options has failed from the start. Finish every job. */

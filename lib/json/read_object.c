@@ -394,6 +394,8 @@ void *wisp__json_read(struct wisp__json_job *job, json_t *top, json_t *document,
         .job = job, .t = job->t, .load = load_or_null, .spare_bytes = job->options.max_bytes};
     wisp_field field = {.kind = WISP_KIND_REF, .size = sizeof(void *), .target = job->options.type};
     struct wisp__json_link link = {0};
+    job->unsearched[0] = top;
+    job->unsearched[1] = document;
     if ((split_off(top, document) || wisp__json_no_memory(job)) &&
         check_version(job, json_object_get(document, "$version")) &&
         wisp__json_read_pointer(&reader, &field, top, NULL, NULL, &link) &&

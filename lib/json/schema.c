@@ -1,5 +1,6 @@
 #include "json/schema.h"
 
+#include <jansson.h>
 #include <stdio.h>
 
 static const struct {
@@ -186,6 +187,23 @@ static bool explore(struct wisp__json_job *job)
     return true;
 }
 
+/* Makes known each registered type that is named at or below `json`, whose depth is bounded. */
+static void learn_names(struct wisp__json_job *job, json_t *json)
+{
+    wisp_poll(job->t);
+    const char *element = json_string_value(json_object_get(json, "$of"));
+    const char *space = element ? strchr(element, ' ') : NULL;
+    const char *name = space ? space + 1 : json_string_value(json_object_get(json, "$type"));
+    const wisp_type *type = name ? wisp_type_find(name) : NULL;
+    struct wisp__json_plan *plan = type ? wisp__json_plan_of(job, type, NULL) : NULL;
+    if (plan)
+        make_known(job, plan);
+    for (size_t i = 0; i < json_array_size(json); i++)
+        learn_names(job, json_array_get(json, i));
+    for (void *at = json_object_iter(json); at; at = json_object_iter_next(json, at))
+        learn_names(job, json_object_iter_value(at));
+}
+
 const wisp_type *wisp__json_type_named(struct wisp__json_job *job, const char *name,
                                        const wisp_type *declared)
 {
@@ -204,7 +222,15 @@ const wisp_type *wisp__json_type_named(struct wisp__json_job *job, const char *n
     for (size_t i = 0; i < COUNT_OF(built_in); i++)
         if (strcmp(built_in[i].type->name, name) == 0)
             return built_in[i].type;
-    return wisp_type_find(name);
+    const wisp_type *registered = wisp_type_find(name);
+    if (registered || !job->unsearched[0])
+        return registered;
+    /* A type further on may lead to this one, and the order of keys must not matter. */
+    for (size_t i = 0; i < COUNT_OF(job->unsearched); i++) {
+        learn_names(job, job->unsearched[i]);
+        job->unsearched[i] = NULL;
+    }
+    return job->error ? NULL : wisp__json_type_named(job, name, declared);
 }
 
 void wisp__json_forget_plans(struct wisp__json_job *job)

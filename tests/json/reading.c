@@ -169,6 +169,21 @@ static void a_value_may_share_the_string_that_is_its_key(void)
     CHECK(strstr(wisp_last_error(), "users.bob: "));
 }
 
+static void a_type_is_found_in_any_order(void)
+{
+    static const char *const orders[] = {
+        "{\"any\": [{\"$type\": \"Team\"}, {\"$type\": \"User\"}]}",
+        "{\"any\": [{\"$type\": \"User\"}, {\"$type\": \"Team\"}]}",
+        "{\"any\": [{\"$type\": \"User\"}], \"$objects\": [{\"$id\": \"1\", \"$type\": "
+        "\"wisp_array\","
+        " \"$of\": \"ref Team\", \"$value\": [{}]}]}",
+    };
+    REQUIRE(wisp_type_register(WISP_TYPEOF(Team)) == 0);
+    for (size_t i = 0; i < COUNT_OF(orders); i++)
+        CHECK(parse_as(t, WISP_TYPEOF(All), orders[i]));
+    CHECK(!parse_as(t, WISP_TYPEOF(All), "{\"any\": [{\"$type\": \"User\"}]}"));
+}
+
 int main(void)
 {
     t = open_heap(NULL);
@@ -178,6 +193,7 @@ int main(void)
     TAP_RUN(each_fault_is_named_with_its_place);
     TAP_RUN(an_unknown_field_is_reported_and_skipped);
     TAP_RUN(limits_hold_exactly);
+    TAP_RUN(a_type_is_found_in_any_order);
     TAP_RUN(a_value_may_share_the_string_that_is_its_key);
     wisp_leave(t);
     close_heap(t);
