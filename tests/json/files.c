@@ -25,7 +25,7 @@ static void a_file_loads_with_its_parts_and_dependencies(void)
     write_file("root/b.json", "{\"id\": 3, \"$depends\": [\"m/a\"]}");
     Node *a = WISP_SOFT_LOAD(t, Node, soft_to("m/a"));
     REQUIRE(a);
-    CHECK(WISP_FIND(t, Node, "m/a#tail") == a->next && WISP_FIND(t, Node, "m/b"));
+    CHECK(WISP_PATH_FIND(t, Node, "m/a#tail") == a->next && WISP_PATH_FIND(t, Node, "m/b"));
     WISP_KEEP(a);
 }
 
@@ -35,7 +35,7 @@ static void a_faulty_file_publishes_nothing(void)
     Node *old = WISP_SOFT_LOAD(t, Node, soft_to("m/c"));
     write_file("root/c.json", "{\"next\": {\"$id\": \"part\"}, \"id\": true}");
     CHECK(!wisp_soft_reload(t, soft_to("m/c")) && strstr(wisp_last_error(), "root/c.json: id: "));
-    CHECK(old && WISP_FIND(t, Node, "m/c") == old && !wisp_find(t, "m/c#part", NULL));
+    CHECK(old && WISP_PATH_FIND(t, Node, "m/c") == old && !wisp_path_find(t, "m/c#part", NULL));
     CHECK_EQ(error_of("m/missing"), ENOENT);
 }
 

@@ -115,7 +115,7 @@ static void a_soft_pointer_keeps_its_path_in_every_state(void)
     All *pending = saved_and_loaded(t, all);
     CHECK_EQ(wisp_soft_state_of(t, pending->soft), WISP_SOFT_PENDING);
     Node *target = WISP_NEW(t, Node);
-    CHECK_EQ(wisp_publish(t, "nodes/é", target, 0), 0);
+    CHECK_EQ(wisp_path_publish(t, "nodes/é", target, 0), 0);
     All *loaded = saved_and_loaded(t, all);
     CHECK(WISP_SOFT_GET(t, Node, loaded->soft) == target);
     CHECK(WISP_SOFT_GET(t, Node, pending->soft) == target);
