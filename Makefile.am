@@ -105,3 +105,4 @@ include bench/Makefile.inc
 include tests/core/Makefile.inc
 include models/Makefile.inc
 include tests/servers/Makefile.inc
+include abi/Makefile.inc

@@ -126,13 +126,15 @@ static void a_soft_pointer_keeps_its_path_in_every_state(void)
 /* wisp-bench loads a million. Recursion would overflow this thread's stack at a few thousand. */
 static void *save_and_load_a_long_list(void *heap)
 {
-    enum {
-        LENGTH = 30000
-    };
+#ifdef SANITIZED
+    const int length = 30000;
+#else
+    const int length = getenv("WISP_TEST_RUNNER") || getenv("WISP_OPTIONS") ? 30000 : 1000000;
+#endif
     wisp_thread *own = wisp_attach(heap, "small stack");
     wisp_enter(own);
     Node *head = NULL;
-    for (int id = LENGTH; id-- > 0;) {
+    for (int id = length; id-- > 0;) {
         Node *node = WISP_NEW(own, Node);
         *node = (Node){.id = id, .next = head};
         head = node;
@@ -140,7 +142,7 @@ static void *save_and_load_a_long_list(void *heap)
     int seen = 0;
     for (Node *node = saved_and_loaded(own, head); node && node->id == seen; node = node->next)
         seen++;
-    CHECK_EQ(seen, LENGTH);
+    CHECK_EQ(seen, length);
     wisp_leave(own);
     wisp_detach(own);
     return NULL;

@@ -1,0 +1,18 @@
+#!/bin/bash
+# Programs built against an earlier release must keep working: see docs/building.md.
+# shellcheck source=tests/tap.sh
+. "${top_srcdir:?run this through make check}/tests/tap.sh"
+
+for record in "$top_srcdir"/abi/*.abi; do
+    name=$(basename "$record" .abi)
+    library=$top_builddir/.libs/$name.so
+    if command -v abidiff >/dev/null && [ -f "$library" ] &&
+        [[ "$(uname -m) $CC $CFLAGS" == "x86_64 gcc -g -O2" ]]; then
+        check "$name keeps its ABI" "$top_srcdir/scripts/abi" check "$library"
+    else
+        skip "$name keeps its ABI" "needs libabigail, and the default shared build on x86-64"
+    fi
+done
+check "the inline paths keep their layout" \
+    "${CC%% *}" -std=c11 -fsyntax-only -I"$top_srcdir/include" "$top_srcdir/abi/inline.c"
+tap_done
