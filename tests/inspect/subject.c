@@ -46,7 +46,7 @@ static void build(wisp_thread *t)
     shown.dead = wisp_weak_of(t, shown.freed = new_node(t, 0));
     wisp_root_set_name(new_root(t, account), ODD_NAME);
     global =
-        wisp_new(t, wisp_type_describe(&(wisp_type){.name = ODD_NAME, .size = 8, .align = 8}), 0);
+        wisp_new(t, wisp_type_define(&(wisp_type){.name = ODD_NAME, .size = 8, .align = 8}), 0);
     REQUIRE(global && wisp_root_source_range(wisp_thread_heap(t), "globals", &global, 1));
     wisp_leave(t);
     REQUIRE(wisp_collect(t) == 0);
