@@ -44,10 +44,9 @@ static void *reallocate(void *memory, size_t size)
     return rallocx(memory, size, arena_flags());
 }
 
-void wisp__free(void *memory)
+static void release(void *memory)
 {
-    if (memory)
-        dallocx(memory, MALLOCX_TCACHE_NONE);
+    dallocx(memory, MALLOCX_TCACHE_NONE);
 }
 
 void wisp__offheap_purge(void)
@@ -73,7 +72,7 @@ static void *reallocate(void *memory, size_t size)
     return realloc(memory, size);
 }
 
-void wisp__free(void *memory)
+static void release(void *memory)
 {
     free(memory);
 }
@@ -90,14 +89,28 @@ static bool refused(size_t size)
     return size > PTRDIFF_MAX || wisp__injected_failure("malloc");
 }
 
+static void *counted(void *memory)
+{
+    wisp__count_blocks(memory != NULL);
+    return memory;
+}
+
+void wisp__free(void *memory)
+{
+    if (memory) {
+        wisp__count_blocks(-1);
+        release(memory);
+    }
+}
+
 void *wisp__malloc(size_t size)
 {
-    return refused(size) ? NULL : allocate(NATURAL_ALIGN, wisp__max(size, 1), false);
+    return refused(size) ? NULL : counted(allocate(NATURAL_ALIGN, wisp__max(size, 1), false));
 }
 
 void *wisp__calloc_aligned(size_t align, size_t size)
 {
-    return refused(size) ? NULL : allocate(align, wisp__max(size, 1), true);
+    return refused(size) ? NULL : counted(allocate(align, wisp__max(size, 1), true));
 }
 
 void *wisp__calloc(size_t count, size_t size)

@@ -8,6 +8,13 @@
 
 void (*_Atomic wisp__test_on_step)(const char *step);
 bool (*_Atomic wisp__test_should_fail)(const char *resource);
+_Atomic long wisp__test_offheap_blocks;
+
+/* Relaxed, so that counting gives TSan no ordering that the real build lacks. */
+void wisp__count_blocks(long change)
+{
+    atomic_fetch_add_explicit(&wisp__test_offheap_blocks, change, memory_order_relaxed);
+}
 
 /* The acquire loads pair with the test's store, so that the callback sees the test's set-up. */
 void wisp__step(const char *step)

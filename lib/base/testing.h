@@ -13,10 +13,19 @@ extern void (*_Atomic wisp__test_on_step)(const char *step);
  * true makes that use fail. */
 extern bool (*_Atomic wisp__test_should_fail)(const char *resource);
 
+/* Off-heap blocks that have not been freed. */
+extern _Atomic long wisp__test_offheap_blocks;
+
+void wisp__count_blocks(long change);
 void wisp__step(const char *step);
 bool wisp__injected_failure(const char *resource);
 
 #else
+
+static inline void wisp__count_blocks(long change)
+{
+    (void)change;
+}
 
 static inline void wisp__step(const char *step)
 {
