@@ -47,6 +47,7 @@ void wisp__pool_init(wisp__assets *assets)
         thread->worker.name = "wisp-loader";
         thread->worker.run = pool_main;
         thread->worker.arg = thread;
+        thread->worker.provision_bytes = sizeof(wisp_thread);
     }
 }
 

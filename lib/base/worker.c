@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <sys/prctl.h>
 
+#include "base/offheap.h"
 #include "base/testing.h"
 
 enum {
@@ -29,6 +30,9 @@ static void *worker_main(void *arg)
 
 static int create_thread(struct wisp__worker *worker)
 {
+    if (worker->provision_bytes && !worker->provision &&
+        !(worker->provision = wisp__calloc_aligned(WISP__CACHE_LINE, worker->provision_bytes)))
+        return EAGAIN;
     if (wisp__injected_failure("thread"))
         return EAGAIN;
     /* A fault in a user's hook must still reach the program's crash handler. */
@@ -81,14 +85,16 @@ bool wisp__worker_should_stop(struct wisp__worker *worker)
 void wisp__worker_stop(struct wisp__worker *worker, struct wisp__wakeup *sleeps_on)
 {
     atomic_store(&worker->stopping, true);
-    if (claim(worker, STOPPED) != RUNNING)
-        return;
-    wisp__wakeup_notify(sleeps_on);
-    int cancel_state;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    pthread_join(worker->thread, NULL);
-    pthread_setcancelstate(cancel_state, NULL);
-    atomic_store(&worker->state, STOPPED);
+    if (claim(worker, STOPPED) == RUNNING) {
+        wisp__wakeup_notify(sleeps_on);
+        int cancel_state;
+        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+        pthread_join(worker->thread, NULL);
+        pthread_setcancelstate(cancel_state, NULL);
+        atomic_store(&worker->state, STOPPED);
+    }
+    wisp__free(worker->provision);
+    worker->provision = NULL;
 }
 
 bool wisp__worker_is_caller(const struct wisp__worker *worker)
@@ -98,6 +104,9 @@ bool wisp__worker_is_caller(const struct wisp__worker *worker)
 
 void wisp__worker_after_fork(struct wisp__worker *worker)
 {
-    if (!wisp__worker_is_caller(worker) && atomic_load(&worker->state) != STOPPED)
+    if (!wisp__worker_is_caller(worker) && atomic_load(&worker->state) != STOPPED) {
         atomic_store(&worker->state, ABSENT);
+        /* The lost thread may have begun to use it. */
+        worker->provision = NULL;
+    }
 }

@@ -11,6 +11,10 @@ struct wisp__worker {
     const char *name; /* at most 15 bytes */
     void (*run)(void *arg);
     void *arg;
+    /* Optional. Starting allocates this many zeroed bytes, aligned to a cache line, so that it is
+     * the starter who hears of a lack of memory. The thread may take them out of `provision`. */
+    size_t provision_bytes;
+    void *provision;
     struct wisp__wakeup wakeup;
     _Atomic int state;
     _Atomic bool stopping;

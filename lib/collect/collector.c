@@ -23,6 +23,8 @@ int wisp__collector_init(struct wisp__collector *collector, struct wisp__world *
         .name = "wisp-pressure", .run = wisp__pressure_main, .arg = collector};
     collector->finalizer.worker = (struct wisp__worker){
         .name = "wisp-finalizer", .run = wisp__finalizer_main, .arg = collector};
+    collector->pressure.provision_bytes = sizeof(wisp_thread);
+    collector->finalizer.worker.provision_bytes = sizeof(wisp_thread);
     wisp__pacer_init(collector);
     collector->team.timeline = world->timeline;
     int error = wisp__team_init(&collector->team, world->space, config->markers);
@@ -69,8 +71,9 @@ void wisp__collector_after_fork(struct wisp__collector *collector)
 wisp_thread *wisp__attach_worker(struct wisp__collector *collector, struct wisp__worker *worker)
 {
     while (!wisp__worker_should_stop(worker)) {
-        wisp_thread *t = wisp__attach(collector->world, worker->name, true);
-        if (t) {
+        wisp_thread *t = worker->provision;
+        if (wisp__attach_internal(collector->world, worker->name, t)) {
+            worker->provision = NULL;
             t->outlasts_detach = true;
             return t;
         }

@@ -96,7 +96,8 @@ bool wisp__pause_begin(struct wisp__collector *collector);
 void wisp__background_main(void *collector);
 void wisp__pressure_main(void *collector);
 
-/* Attaches one of them, waiting for memory if need be. NULL once it should stop. */
+/* Attaches a worker whose provision is a wisp_thread. It waits if the C library has no memory to
+ * tell where the stack is, and gives NULL if it should stop meanwhile. */
 wisp_thread *wisp__attach_worker(struct wisp__collector *collector, struct wisp__worker *worker);
 
 #endif

@@ -130,7 +130,7 @@ static wisp_thread *attach(const char *call, wisp_heap *heap, const char *name)
 {
     wisp__refuse_in_hook(call);
     if (heap)
-        return wisp__attach(&heap->world, name, false);
+        return wisp__attach(&heap->world, name);
     wisp__fail(EINVAL, "%s: the heap is NULL", call);
     return NULL;
 }

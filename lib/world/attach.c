@@ -131,16 +131,9 @@ static void join_world(void *arg)
     pthread_mutex_unlock(&world->lock);
 }
 
-static wisp_thread *attach_new(struct wisp__world *world, const char *name, bool internal)
+static void attach_in(wisp_thread *t, struct wisp__world *world, const char *name, bool internal)
 {
     struct wisp__host *host = &this_host;
-    int error = prepare_host(host);
-    wisp_thread *t = error ? NULL : wisp__calloc_aligned(_Alignof(wisp_thread), sizeof *t);
-    if (!t) {
-        wisp__fail(error ? error : ENOMEM, "cannot attach: %s",
-                   error ? "the thread's stack or exit handler cannot be set up" : "no memory");
-        return NULL;
-    }
     t->space = world->space;
     t->world = world;
     t->heap = world->heap;
@@ -156,10 +149,29 @@ static wisp_thread *attach_new(struct wisp__world *world, const char *name, bool
     wisp__run_suspended(host, join_world, t);
     t->next_on_host = host->attachments;
     host->attachments = t;
+}
+
+static wisp_thread *attach_new(struct wisp__world *world, const char *name)
+{
+    int error = prepare_host(&this_host);
+    wisp_thread *t = error ? NULL : wisp__calloc_aligned(_Alignof(wisp_thread), sizeof *t);
+    if (t)
+        attach_in(t, world, name, false);
+    else
+        wisp__fail(error ? error : ENOMEM, "cannot attach: %s",
+                   error ? "the thread's stack or exit handler cannot be set up" : "no memory");
     return t;
 }
 
-wisp_thread *wisp__attach(struct wisp__world *world, const char *name, bool internal)
+bool wisp__attach_internal(struct wisp__world *world, const char *name, wisp_thread *memory)
+{
+    if (prepare_host(&this_host) != 0)
+        return false;
+    attach_in(memory, world, name, true);
+    return true;
+}
+
+wisp_thread *wisp__attach(struct wisp__world *world, const char *name)
 {
     for (wisp_thread *t = this_host.attachments, *next; t; t = next) {
         next = t->next_on_host;
@@ -168,7 +180,7 @@ wisp_thread *wisp__attach(struct wisp__world *world, const char *name, bool inte
         else if (t->world == world)
             return t;
     }
-    return attach_new(world, name, internal);
+    return attach_new(world, name);
 }
 
 /* False while some thread is still detaching itself. */

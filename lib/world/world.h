@@ -131,7 +131,9 @@ void wisp__world_destroy(struct wisp__world *world);
 struct wisp__host *wisp__this_host(void);
 
 /* Finds or makes the calling thread's attachment. NULL with errno. */
-wisp_thread *wisp__attach(struct wisp__world *world, const char *name, bool internal);
+wisp_thread *wisp__attach(struct wisp__world *world, const char *name);
+/* Attaches one of the heap's own threads, in `memory`, which is zeroed. On success it owns that. */
+bool wisp__attach_internal(struct wisp__world *world, const char *name, wisp_thread *memory);
 /* Frees the calling thread's attachment, whatever its counts. */
 void wisp__detach(wisp_thread *t);
 /* Whether a user's thread has a wisp_attach or a scope open. */
