@@ -63,6 +63,7 @@ void wisp__collector_after_fork(struct wisp__collector *collector)
     wisp__worker_after_fork(&collector->background);
     wisp__worker_after_fork(&collector->pressure);
     wisp__worker_after_fork(&collector->finalizer.worker);
+    wisp__finalizers_after_fork(collector);
     wisp__team_after_fork(&collector->team);
     atomic_store(&collector->retry_at, 0);
     atomic_store(&collector->wanted, WISP__CAUSE_NONE);

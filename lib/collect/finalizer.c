@@ -129,6 +129,31 @@ void wisp__finalizers_queue_due(struct wisp__collector *collector)
     wisp__worker_wake(&finalizer->worker);
 }
 
+static uint16_t recount_pending(const struct wisp__space *space, struct wisp__page *page)
+{
+    uint16_t counted = atomic_load(&page->pending_finalizers);
+    uint16_t pending = 0;
+    for (size_t slot = 0; pending < counted && slot < page->slot_count; slot++)
+        if (wisp__mark(space, wisp__slot_granule(space, page, slot)) & WISP__MARK_PENDING)
+            pending++;
+    if (pending != counted)
+        atomic_store(&page->pending_finalizers, pending);
+    return pending;
+}
+
+void wisp__finalizers_after_fork(struct wisp__collector *collector)
+{
+    struct wisp__finalizer *finalizer = &collector->finalizer;
+    struct wisp__space *space = collector->space;
+    uint64_t done = atomic_load(&finalizer->queued);
+    if (wisp__worker_is_caller(&finalizer->worker) || done == atomic_load(&finalizer->run))
+        return;
+    for (size_t index = wisp__next_finalizable_page(space, 0); index != WISP__NO_PAGE;
+         index = wisp__next_finalizable_page(space, index + 1))
+        done -= recount_pending(space, &space->pages[index]);
+    atomic_store(&finalizer->run, done);
+}
+
 int wisp__finalizer_start_if_needed(struct wisp__collector *collector)
 {
     if (wisp__next_finalizable_page(collector->space, 0) == WISP__NO_PAGE)

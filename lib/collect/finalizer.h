@@ -33,6 +33,9 @@ void wisp__finalizer_main(void *collector);
 /* At the end of a sweep. */
 void wisp__finalizers_queue_due(struct wisp__collector *collector);
 
+/* In the child: counts the queue afresh, without the finalizer that the lost thread had taken. */
+void wisp__finalizers_after_fork(struct wisp__collector *collector);
+
 /* After fork there is no thread until one is needed. */
 int wisp__finalizer_start_if_needed(struct wisp__collector *collector);
 

@@ -162,13 +162,15 @@ static void shed_free_pages(void *arg)
 
 void wisp__pace(struct wisp__collector *collector, wisp_thread *t)
 {
+    /* A forked child that allocates needs its idle collections and its scavenger back. */
+    bool has_background = wisp__worker_start(&collector->background) == 0;
     if (GET(collector->space->resident_pages) > collector->space->max_pages)
         wisp__run_suspended(t->host, shed_free_pages, collector);
     uint64_t times_due = count_allocation(collector, t);
     if (times_due == 0)
         return;
     /* Retries are the background thread's, if there is one. */
-    if (atomic_load(&collector->retry_at) != 0 && wisp__worker_start(&collector->background) == 0)
+    if (atomic_load(&collector->retry_at) != 0 && has_background)
         return;
     if (times_due >= 2) {
         wisp__run_suspended(t->host, catch_up, collector);

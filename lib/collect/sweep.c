@@ -47,6 +47,8 @@ static void end_sweep(struct wisp__collector *collector)
         wisp__finalizers_queue_due(collector);
     else if (atomic_load(&collector->finalizer.run) == atomic_load(&collector->finalizer.queued))
         wisp__pacer_settle_external(&collector->pacer);
+    else /* a forked child has inherited the queue, but not the thread */
+        wisp__worker_start(&collector->finalizer.worker);
 
     pthread_mutex_lock(&collector->stats_lock);
     collector->stats.collections++;

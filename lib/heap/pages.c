@@ -187,3 +187,34 @@ size_t wisp__next_finalizable_page(const struct wisp__space *space, size_t from)
     }
     return WISP__NO_PAGE;
 }
+
+/* Gives how many pages from `index` on are in use. Writing only what is wrong keeps the tables
+ * shared with the parent. */
+static size_t settle_taken_page(struct wisp__space *space, size_t index)
+{
+    struct wisp__page *page = &space->pages[index];
+    if (page->pool) {
+        /* Without a colour no sweep would look at it. */
+        if (atomic_load(&page->colour) == 0)
+            atomic_store(&page->colour, space->colour);
+        return wisp__pages_for(page->slot_bytes);
+    }
+    if (!wisp__page_is_retired(page)) {
+        page->pages_from_head = 0;
+        wisp__pages_offer(space, index, 1);
+    }
+    return 0;
+}
+
+void wisp__pages_after_fork(struct wisp__space *space)
+{
+    size_t used = 0;
+    for (size_t index = 0, end = wisp__page_count(space); index < end;) {
+        bool is_free = atomic_load(&space->free[index / WISP__CHUNK_PAGES]) & bit_of(index);
+        size_t count = is_free ? 0 : settle_taken_page(space, index);
+        used += count;
+        index += wisp__max(count, 1);
+    }
+    atomic_store(&space->used_pages, used);
+    atomic_store(&space->first_free_chunk, 0);
+}

@@ -32,4 +32,7 @@ static inline uint64_t wisp__bit_run(size_t first, size_t count)
     return (count >= 64 ? UINT64_MAX : ((uint64_t)1 << count) - 1) << first;
 }
 
+/* In the child: frees the pages that lost threads had taken but not yet assigned, and recounts. */
+void wisp__pages_after_fork(struct wisp__space *space);
+
 #endif

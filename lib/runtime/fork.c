@@ -6,6 +6,7 @@
 #include "base/fork.h"
 
 #include "base/offheap.h"
+#include "heap/pages.h"
 #include "runtime/heap.h"
 
 static pthread_mutex_t heaps_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -52,6 +53,7 @@ static void after_fork_in_child(void)
     wisp__fork_generation_advance();
     for (wisp_heap *heap = heaps; heap; heap = heap->next) {
         wisp__world_after_fork(&heap->world);
+        wisp__pages_after_fork(&heap->space);
         wisp__collector_after_fork(&heap->collector);
         wisp__extension_after_fork(&heap->extension);
     }

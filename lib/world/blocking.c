@@ -2,6 +2,7 @@
  * registers and frames, so it saves every word of the stack that points into the heap. A thread
  * changes its saved words only while it runs, so the marker reads them without a lock. */
 #include <errno.h>
+#include <string.h>
 
 #include "base/offheap.h"
 #include "world/scan.h"
@@ -12,11 +13,17 @@ static bool make_room(struct wisp__vector *vector, size_t item_bytes)
     if (vector->count < vector->capacity)
         return true;
     size_t capacity = wisp__max(2 * vector->capacity, 16);
-    void *items = wisp__realloc(vector->items, capacity * item_bytes);
+    /* Not realloc: a child forked at any point frees what `vector` points to. */
+    void *old = vector->items;
+    void *items = wisp__malloc(capacity * item_bytes);
     if (!items)
         return false;
+    if (old)
+        memcpy(items, old, vector->count * item_bytes);
     vector->items = items;
     vector->capacity = capacity;
+    atomic_signal_fence(memory_order_seq_cst);
+    wisp__free(old);
     return true;
 }
 
