@@ -3,9 +3,15 @@
 #include "base/worker.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "base/offheap.h"
 #include "base/testing.h"
@@ -23,6 +29,7 @@ static void *worker_main(void *arg)
 {
     struct wisp__worker *worker = arg;
     this_worker = worker;
+    atomic_store(&worker->system_id, (pid_t)syscall(SYS_gettid));
     prctl(PR_SET_NAME, worker->name);
     worker->run(worker->arg);
     return NULL;
@@ -102,9 +109,48 @@ bool wisp__worker_is_caller(const struct wisp__worker *worker)
     return this_worker == worker;
 }
 
+/* Raw calls, because the C library's are cancellation points. */
+static void read_stat_file(pid_t thread, char *text, size_t capacity)
+{
+    int saved = errno;
+    (void)snprintf(text, capacity, "/proc/self/task/%d/stat", thread);
+    long fd = syscall(SYS_openat, AT_FDCWD, text, O_RDONLY | O_CLOEXEC);
+    long length = fd < 0 ? 0 : syscall(SYS_read, fd, text, capacity - 1);
+    text[length < 0 ? 0 : length] = '\0';
+    if (fd >= 0)
+        syscall(SYS_close, fd);
+    errno = saved;
+}
+
+struct wisp__activity wisp__worker_activity(struct wisp__worker *worker)
+{
+    enum {
+        STATE_FIELD = 3,
+        USER_TICKS_FIELD = 14,
+        SYSTEM_TICKS_FIELD = 15
+    };
+    char text[512];
+    read_stat_file(atomic_load(&worker->system_id), text, sizeof text);
+    struct wisp__activity activity = {0};
+    /* The second field is the name, in parentheses, and may hold anything. */
+    const char *at = strrchr(text, ')');
+    for (int field = STATE_FIELD; field <= SYSTEM_TICKS_FIELD && at && (at = strchr(at, ' '));
+         field++) {
+        at++;
+        if (field == STATE_FIELD)
+            activity.runnable = *at == 'R';
+        else if (field >= USER_TICKS_FIELD)
+            activity.cpu_ns +=
+                strtoull(at, NULL, 10) * (WISP__SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+    }
+    return activity;
+}
+
 void wisp__worker_after_fork(struct wisp__worker *worker)
 {
-    if (!wisp__worker_is_caller(worker) && atomic_load(&worker->state) != STOPPED) {
+    bool survived = wisp__worker_is_caller(worker);
+    atomic_store(&worker->system_id, survived ? getpid() : 0);
+    if (!survived && atomic_load(&worker->state) != STOPPED) {
         atomic_store(&worker->state, ABSENT);
         /* The lost thread may have begun to use it. */
         worker->provision = NULL;

@@ -10,7 +10,8 @@
 #include "world/timeline.h"
 
 #define HARMLESS_EXTERNAL_BYTES (16 * WISP__MIB)
-#define BLOCKED_AFTER_NS (20 * WISP__MS)
+#define STUCK_AFTER_NS (20 * WISP__MS)
+#define LONGEST_SILENCE_NS WISP__SECOND
 enum {
     HARMLESS_BACKLOG = 64,
     GENERATIONS_AT_DESTROY = 100
@@ -180,25 +181,50 @@ void wisp__finalizers_await(struct wisp__collector *collector, uint64_t deadline
 }
 
 struct slowdown {
-    struct wisp__finalizer *finalizer;
+    struct wisp__collector *collector;
     uint64_t until_run;
 };
+
+/* What a slowed thread has seen since a finalizer last ended. */
+struct silence {
+    uint64_t since;
+    uint64_t looks;
+    uint64_t cpu_ns; /* of the finalizer thread, at the first look */
+};
+
+/* Whether one finalizer is blocked, or computes at length. A thread that only lacks a processor is
+ * neither: releasing the others then would take even more of the processors from it. */
+static bool is_stuck(struct wisp__collector *collector, struct silence *silence)
+{
+    struct wisp__finalizer *finalizer = &collector->finalizer;
+    uint64_t length = wisp__now() - silence->since;
+    if (length > LONGEST_SILENCE_NS)
+        return true;
+    /* In a collection it may be parked, or be the one that collects. */
+    if (length < (silence->looks + 1) * STUCK_AFTER_NS || !atomic_load(&finalizer->in_hook) ||
+        atomic_load(&collector->role_taken) || wisp__is_sweeping(&collector->sweep))
+        return false;
+    struct wisp__activity activity = wisp__worker_activity(&finalizer->worker);
+    if (silence->looks++ == 0)
+        silence->cpu_ns = activity.cpu_ns;
+    return !activity.runnable || activity.cpu_ns >= silence->cpu_ns + STUCK_AFTER_NS;
+}
 
 static void slow_down(void *arg)
 {
     const struct slowdown *slowdown = arg;
-    struct wisp__finalizer *finalizer = slowdown->finalizer;
+    struct wisp__collector *collector = slowdown->collector;
+    struct wisp__finalizer *finalizer = &collector->finalizer;
+    /* Many threads that all looked often would themselves use up the processors. */
+    uint64_t nap = wisp__min(atomic_load(&collector->world->user_threads) + 1, 40) * 50 * WISP__US;
     uint64_t run = atomic_load(&finalizer->run);
-    for (uint64_t last_seen_at = wisp__now();
-         run < slowdown->until_run && wisp__finalizers_are_behind(finalizer);) {
-        wisp__sleep(100 * WISP__US);
-        uint64_t now = wisp__now();
-        /* Outside the program's hooks, the thread is only waiting for a processor. */
-        uint64_t patience = atomic_load(&finalizer->in_hook) ? BLOCKED_AFTER_NS : WISP__SECOND;
+    struct silence silence = {.since = wisp__now()};
+    while (run < slowdown->until_run && wisp__finalizers_are_behind(finalizer)) {
+        wisp__sleep(nap);
         if (atomic_load(&finalizer->run) != run) {
             run = atomic_load(&finalizer->run);
-            last_seen_at = now;
-        } else if (now - last_seen_at > patience) {
+            silence = (struct silence){.since = wisp__now()};
+        } else if (is_stuck(collector, &silence)) {
             atomic_store(&finalizer->stalled_at, run + 1);
             return;
         }
@@ -214,7 +240,7 @@ void wisp__finalizers_keep_pace(struct wisp__collector *collector, wisp_thread *
         wisp__worker_is_caller(&finalizer->worker))
         return;
     /* Every slowed thread sees the same progress, so each waits for the share of all. */
-    struct slowdown slowdown = {finalizer,
+    struct slowdown slowdown = {collector,
                                 run + 2 * objects * atomic_load(&collector->world->user_threads)};
     wisp__run_suspended(t->host, slow_down, &slowdown);
 }
