@@ -35,6 +35,14 @@ static void *worker_main(void *arg)
     return NULL;
 }
 
+static void copy_affinity(struct wisp__worker *from, pthread_t to)
+{
+    cpu_set_t allowed[8];
+    if (atomic_load(&from->state) == RUNNING &&
+        pthread_getaffinity_np(from->thread, sizeof allowed, allowed) == 0)
+        pthread_setaffinity_np(to, sizeof allowed, allowed);
+}
+
 static int create_thread(struct wisp__worker *worker)
 {
     if (worker->provision_bytes && !worker->provision &&
@@ -53,6 +61,8 @@ static int create_thread(struct wisp__worker *worker)
     pthread_sigmask(SIG_SETMASK, &blocked, &before);
     int error = pthread_create(&worker->thread, NULL, worker_main, worker);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (!error && worker->runs_beside)
+        copy_affinity(worker->runs_beside, worker->thread);
     errno = saved;
     return error;
 }

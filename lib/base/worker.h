@@ -15,6 +15,8 @@ struct wisp__worker {
      * the starter who hears of a lack of memory. The thread may take them out of `provision`. */
     size_t provision_bytes;
     void *provision;
+    /* Optional. The thread gets this one's CPU affinity, not that of whoever starts it. */
+    struct wisp__worker *runs_beside;
     struct wisp__wakeup wakeup;
     _Atomic int state;
     _Atomic bool stopping;

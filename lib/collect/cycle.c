@@ -55,7 +55,7 @@ static bool attempt(const struct wisp__collection *collection)
     struct wisp__collector *collector = collection->collector;
     struct wisp__world *world = collector->world;
     wisp__sweep_finish(collector);
-    wisp__team_prepare(&collector->team);
+    wisp__team_prepare(&collector->team, &collector->background);
     if (collection->cause != WISP__CAUSE_GROWTH)
         wisp__world_let_parked_run(world);
     wisp__phase_stop(collector, collection->cause);

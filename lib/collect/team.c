@@ -175,15 +175,17 @@ void wisp__team_end(struct wisp__team *team)
                                 team->space);
 }
 
-void wisp__team_prepare(struct wisp__team *team)
+void wisp__team_prepare(struct wisp__team *team, struct wisp__worker *runs_beside)
 {
     if (atomic_load(&team->space->used_pages) < HELPERS_FROM_PAGES)
         return;
     /* A helper that cannot start leaves the work to the others. */
     for (uint32_t i = 0; i < team->helper_count; i++) {
         struct wisp__helper *helper = &team->helpers[i];
-        if (!helper->marker)
+        if (!helper->marker) {
             helper->marker = wisp__marker_create(team);
+            helper->worker.runs_beside = runs_beside;
+        }
         if (!helper->marker || wisp__worker_start(&helper->worker) != 0)
             return;
     }

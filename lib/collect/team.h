@@ -38,7 +38,7 @@ void wisp__team_destroy(struct wisp__team *team);
 void wisp__team_after_fork(struct wisp__team *team);
 
 /* Starts the helpers once the heap is large enough to use them. Never during a stop. */
-void wisp__team_prepare(struct wisp__team *team);
+void wisp__team_prepare(struct wisp__team *team, struct wisp__worker *runs_beside);
 
 /* Bracket one mark. In between, the lead counts as busy. */
 void wisp__team_begin(struct wisp__team *team);
