@@ -64,6 +64,17 @@ static bool lists(const char *comma_separated, const char *word)
     return false;
 }
 
+/* mountinfo writes a space or a backslash as a backslash and three octal digits. */
+static void unescape(char *path)
+{
+    for (const char *from = path; (*path = *from++) != '\0'; path++) {
+        if (*path == '\\' && strspn(from, "01234567") >= 3) {
+            *path = (char)((from[0] - '0') * 64 + (from[1] - '0') * 8 + (from[2] - '0'));
+            from += 3;
+        }
+    }
+}
+
 /* Applies the process's group, and each above it, in every mount of one hierarchy.
  * `controller` is NULL for v2. */
 static void apply_hierarchy(struct wisp__limits *limits, const char *root, const char *controller,
@@ -82,6 +93,8 @@ static void apply_hierarchy(struct wisp__limits *limits, const char *root, const
             strcmp(kind, controller ? "cgroup" : "cgroup2") != 0 ||
             (controller && !lists(options, controller)))
             continue;
+        unescape(shown);
+        unescape(mount);
         /* In a container the mount shows only the part of the hierarchy below `shown`. */
         size_t hidden = strcmp(shown, "/") == 0 ? 0 : strlen(shown);
         const char *below = strncmp(group, shown, hidden) == 0 ? group + hidden : "";
