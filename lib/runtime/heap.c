@@ -118,6 +118,7 @@ int wisp_heap_destroy(wisp_heap *heap)
     wisp__timeline_close(heap->world.timeline);
     wisp__space_destroy(&heap->space);
     wisp__free(heap);
+    wisp__offheap_purge();
     return 0;
 }
 
