@@ -103,6 +103,7 @@ include tests/assets/Makefile.inc
 include stress/Makefile.inc
 include bench/Makefile.inc
 include tests/core/Makefile.inc
+include tests/faults/Makefile.inc
 include models/Makefile.inc
 include tests/servers/Makefile.inc
 include abi/Makefile.inc

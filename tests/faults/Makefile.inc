@@ -1,0 +1,8 @@
+wisp_tests += \
+    tests/faults/cpus \
+    tests/faults/fork \
+    tests/faults/hostile \
+    tests/faults/mark_stack \
+    tests/faults/memory \
+    tests/faults/resources \
+    tests/faults/slow_finalizers
