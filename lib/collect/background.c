@@ -32,7 +32,10 @@ static bool has_gone_quiet(struct wisp__collector *collector, uint64_t now)
 {
     const struct wisp__pacer *pacer = &collector->pacer;
     uint32_t idle_ms = collector->config->idle_collect_ms;
-    uint64_t wait = wisp__max(idle_ms * WISP__MS, 50 * atomic_load(&pacer->last_pause_ns));
+    /* What was kept for finalizers has sat out one wait already. */
+    bool kept_much = atomic_load(&collector->sweep.doomed_bytes) >= 16 * WISP__MIB;
+    uint64_t wait = wisp__max(idle_ms * WISP__MS / (kept_much ? 4 : 1),
+                              10 * atomic_load(&pacer->last_pause_ns));
     return idle_ms != WISP_OFF && atomic_load(&collector->world->was_used) &&
            now >= atomic_load(&pacer->last_pause_at) + wait &&
            (atomic_load(&collector->space->used_pages) * WISP__PAGE_BYTES >= WISP__MIB ||
