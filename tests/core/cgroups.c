@@ -86,6 +86,29 @@ static void v1_reads_each_controller_from_its_own_mount(void)
     end();
 }
 
+static void a_quota_is_rounded_up(void)
+{
+    begin();
+    uint32_t allowed = wisp__limits_read(root).cpus;
+    put("proc/self/cgroup", "0::/\n");
+    put("proc/self/mountinfo", V2_MOUNT);
+    put("cg/cpu.max", "100001 100000\n");
+    CHECK_EQ(wisp__limits_read(root).cpus, allowed < 2 ? allowed : 2);
+    put("cg/cpu.max", "max 100000\n");
+    CHECK_EQ(wisp__limits_read(root).cpus, allowed);
+    end();
+}
+
+static void paths_in_mountinfo_are_unescaped(void)
+{
+    begin();
+    put("proc/self/cgroup", "0::/my\\x2djob/a\n");
+    put("proc/self/mountinfo", "30 20 0:26 /my\\134x2djob /c\\040g rw - cgroup2 cgroup2 rw\n");
+    put("c g/a/memory.max", "7000\n");
+    CHECK_EQ(memory(), 7000);
+    end();
+}
+
 static void missing_or_garbled_files_mean_no_limit(void)
 {
     begin();
@@ -103,6 +126,8 @@ int main(void)
 {
     TAP_RUN(v2_takes_the_least_limit_up_to_the_root);
     TAP_RUN(v1_reads_each_controller_from_its_own_mount);
+    TAP_RUN(a_quota_is_rounded_up);
+    TAP_RUN(paths_in_mountinfo_are_unescaped);
     TAP_RUN(missing_or_garbled_files_mean_no_limit);
     return tap_done();
 }

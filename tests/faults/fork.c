@@ -332,6 +332,7 @@ static void a_child_that_goes_idle_is_collected(void)
 
 int main(void)
 {
+    ignore_verify_and_torture();
     TAP_RUN(others_may_be_anywhere);
     TAP_RUN(another_thread_may_be_at_any_narrow_step);
     TAP_RUN(the_forking_thread_keeps_its_scopes_and_regions);

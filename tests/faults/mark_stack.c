@@ -172,6 +172,7 @@ static void finalizers_find_all_that_they_refer_to(void)
 
 int main(void)
 {
+    ignore_verify_and_torture();
     TAP_RUN(large_arrays_and_deep_graphs_are_marked_exactly);
     TAP_RUN(ephemerons_keep_their_values);
     TAP_RUN(finalizers_find_all_that_they_refer_to);

@@ -215,6 +215,7 @@ static void ten_thousand_heaps_leak_nothing(void)
 int main(int argc, char **argv)
 {
     full_size = argc > 1 && strcmp(argv[1], "--full") == 0;
+    ignore_verify_and_torture();
     TAP_RUN(a_dropped_burst_goes_back_with_no_further_call);
     TAP_RUN(destroying_a_heap_gives_its_off_heap_memory_back);
     TAP_RUN(an_idle_heap_sleeps);

@@ -81,10 +81,16 @@ static inline bool runs_natively(void)
 #ifdef SANITIZED
     return false;
 #else
-    bool native = status_number("/proc/self/status", "Threads:") != 0 && !getenv("QEMU_LD_PREFIX");
-    WISP__VALGRIND(native = native && !RUNNING_ON_VALGRIND);
-    return native;
+    return !getenv("WISP_TEST_RUNNER");
 #endif
+}
+
+/* For tests that must decide when collections come, and how long they take. */
+static inline void ignore_verify_and_torture(void)
+{
+    const char *options = getenv("WISP_OPTIONS");
+    if (options && (strstr(options, "verify") || strstr(options, "torture")))
+        unsetenv("WISP_OPTIONS");
 }
 
 /* As fork. The child ends itself if it hangs. */

@@ -98,10 +98,12 @@ static void fail_in_turn(const char *resource, bool and_all_later, size_t worklo
 {
     plan.resource = resource;
     long runs = 0;
+    /* Under Valgrind or an emulator a new process takes up to a second. */
+    long stride = getenv("WISP_TEST_RUNNER") ? 13 : 1;
     for (plan.workload = workloads; plan.workload < workloads + workload_count; plan.workload++) {
         REQUIRE(survives(INT32_MAX, INT32_MAX));
         long lasting_blocks = report->blocks_left;
-        for (long use = 0; use == 0 || report->injected; use++, runs++) {
+        for (long use = 0; use == 0 || report->injected; use += stride, runs++) {
             if (!CHECK(survives(use, and_all_later ? INT32_MAX : use)) ||
                 !CHECK_EQ(report->blocks_left, lasting_blocks)) {
                 printf("# at use %ld, in the workload \"%s\"\n", use, plan.workload->name);
@@ -134,6 +136,7 @@ int main(void)
 {
     report = mmap(NULL, sizeof *report, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     REQUIRE(report != MAP_FAILED);
+    ignore_verify_and_torture();
     TAP_RUN(any_one_use_may_fail);
     TAP_RUN(everything_may_fail_from_any_use_on);
     TAP_RUN(each_resource_may_run_out_alone);

@@ -90,6 +90,7 @@ static void a_runnable_thread_is_told_from_a_blocked_one(void)
 
 int main(void)
 {
+    ignore_verify_and_torture();
     TAP_RUN(a_stuck_finalizer_delays_only_other_finalizers);
     TAP_RUN(a_runnable_thread_is_told_from_a_blocked_one);
     return tap_done();

@@ -253,9 +253,9 @@ static inline void use_assets(wisp_thread *t)
     const Node *tail = WISP_SOFT_LOAD(t, Node, part);
     CHECK(!GOT(tail) || is_list(tail, 2));
     request_on_the_pool(t, whole);
-    const void *named = wisp_find_or_create(t, "named", WISP_TYPEOF(Node), NULL, NULL);
+    const void *named = wisp_path_find_or_create(t, "named", WISP_TYPEOF(Node), NULL, NULL);
     DID(wisp_collect(t));
-    CHECK(!GOT(named) || WISP_FIND(t, Node, "named") == named);
+    CHECK(!GOT(named) || WISP_PATH_FIND(t, Node, "named") == named);
 }
 
 static inline void use_inspection(wisp_thread *t)
