@@ -134,6 +134,64 @@ static void a_cycle_through_unwanted_loads_never_hangs(void)
     close_heap(t);
 }
 
+static wisp_request *ask_and_meddle(wisp_thread *t, uint64_t *random)
+{
+    static const char *const paths[] = {"a/ring3/0", "a/ring3/1",        "a/ring3/2", "a/ring1/0",
+                                        "a/nest2/0", "a/nest2/1",        "a/chain/2", "a/chain/1",
+                                        "a/bad",     "a/needs/a/ring3/1"};
+    const char *a = paths[tap_random(random) % COUNT_OF(paths)];
+    const char *b = paths[tap_random(random) % COUNT_OF(paths)];
+    wisp_request_options options = WISP_REQUEST_OPTIONS_INIT;
+    options.reload = tap_random(random) % 2;
+    options.priority = (wisp_priority)((int)(tap_random(random) % 4) + WISP_PRIORITY_LOW);
+    wisp_enter(t);
+    wisp_soft softs[] = {soft(t, a), soft(t, b)};
+    wisp_request *request = wisp_request_load(t, softs, 2, &options);
+    REQUIRE(request);
+    switch (tap_random(random) % 8) {
+    case 0:
+    case 1:
+        (void)wisp_path_withdraw(t, a);
+        (void)wisp_path_alias(t, a, b);
+        break;
+    case 2:
+        (void)wisp_path_rename(t, a, b, WISP_PATH_REPLACE | WISP_PATH_LEAVE_ALIAS);
+        break;
+    case 3:
+        (void)wisp_request_cancel(t, request);
+        break;
+    case 4:
+        (void)wisp_soft_reload(t, softs[0]);
+        break;
+    default:
+        (void)wisp_path_unalias(t, a);
+        (void)wisp_path_withdraw(t, b);
+    }
+    wisp_leave(t);
+    return request;
+}
+
+static void every_request_ends_whatever_happens_to_its_paths(void)
+{
+    uint64_t random = tap_seed();
+    wisp_thread *t = open_assets(2);
+    for (int round = 0; round < 200; round++) {
+        wisp_request *requests[12];
+        for (size_t i = 0; i < COUNT_OF(requests); i++)
+            requests[i] = ask_and_meddle(t, &random);
+        for (size_t i = 0; i < COUNT_OF(requests); i++) {
+            wisp_request_state state = wait_for(t, requests[i]);
+            bool has_both = WISP_REQUEST_RESULT(t, Item, requests[i], 0) &&
+                            WISP_REQUEST_RESULT(t, Item, requests[i], 1);
+            CHECK(has_both == (state == WISP_REQUEST_LOADED));
+            CHECK(state == WISP_REQUEST_CANCELLED || wisp_request_progress(requests[i]).done == 2);
+            wisp_request_release(requests[i]);
+        }
+        wisp_request_collect(wisp_thread_heap(t));
+    }
+    close_heap(t);
+}
+
 int main(void)
 {
     TAP_RUN(a_queued_load_follows_a_new_alias);
@@ -142,5 +200,6 @@ int main(void)
     TAP_RUN(a_part_keeps_the_name_that_it_was_asked_by);
     TAP_RUN(a_reload_leaves_a_renamed_version_alive);
     TAP_RUN(a_cycle_through_unwanted_loads_never_hangs);
+    TAP_RUN(every_request_ends_whatever_happens_to_its_paths);
     return tap_done();
 }
