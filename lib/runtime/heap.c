@@ -90,6 +90,10 @@ static void destroy(void *arg)
         destruction->error = wisp__fail(EBUSY, "the heap has a wisp_attach or a scope open");
         return;
     }
+    /* Whatever can fail comes before anything is stopped. */
+    destruction->error = wisp__finalizer_start_if_needed(&heap->collector);
+    if (destruction->error)
+        return;
     wisp__extension_stop(&heap->extension);
     destruction->error = wisp__collector_shut_down(&heap->collector);
     if (destruction->error)
