@@ -93,10 +93,11 @@ static bool join(wisp_thread *t, Client *c, Line name)
 {
     name.length -= name.length > 1 && name.bytes[name.length - 2] == '\r' ? 2 : 1;
     c->room = room_named(t, c->rooms, wisp_key_bytes(name.bytes, name.length));
-    if (!c->room || wisp_event_bind(t, c->room->said, c, deliver, NULL) != 0)
+    if (!c->room)
         return false;
+    /* Queued before any of the room's lines can be, and sent, by this thread, after the bind. */
     deliver(t, c, &(Line){"* joined\n", strlen("* joined\n")});
-    return true;
+    return wisp_event_bind(t, c->room->said, c, deliver, NULL) == 0;
 }
 
 static bool handle_lines(wisp_thread *t, Client *c)

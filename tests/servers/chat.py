@@ -86,6 +86,21 @@ def rooms_are_apart() -> None:
         also_here.expect(b"again\n", b"to a\nagain\n")
 
 
+def the_greeting_comes_first_in_a_busy_room() -> None:
+    with ThreadPoolExecutor() as pool, chat() as server:
+        speaker = join(server, b"room")
+
+        def join_often() -> None:
+            for _ in range(300):
+                join(server, b"room").close()
+
+        joining = pool.submit(join_often)
+        while not joining.done():
+            speaker.send(b"\n" * 20_000)
+            assert speaker.reader.read(20_000) == b"\n" * 20_000
+        joining.result()
+
+
 def a_client_that_never_reads_is_dropped() -> None:
     with chat() as server:
         speaker = join(server, b"room")
@@ -112,6 +127,7 @@ def too_long_a_line_ends_only_its_client() -> None:
 run_tests(
     a_thousand_clients_come_and_go,
     rooms_are_apart,
+    the_greeting_comes_first_in_a_busy_room,
     a_client_that_never_reads_is_dropped,
     too_long_a_line_ends_only_its_client,
 )
