@@ -149,9 +149,10 @@ Outcome cache_store(wisp_thread *t, Cache *cache, const Store *store)
     return outcome;
 }
 
-Outcome cache_touch(wisp_thread *t, Cache *cache, Text key, Time expires)
+Outcome cache_touch(wisp_thread *t, Cache *cache, Text key, Time expires, Item **touched)
 {
-    for (const Item *old; (old = find(t, cache, key));) {
+    for (Item *old; (old = find(t, cache, key));) {
+        *touched = old;
         Draft draft = successor_of(old);
         draft.expires = expires;
         draft.version = old->version;

@@ -61,8 +61,10 @@ Cache *cache_new(wisp_thread *t, size_t limit_bytes);
 void cache_get_many(wisp_thread *t, Cache *cache, const wisp_key *keys, size_t count, Item **items);
 
 Outcome cache_store(wisp_thread *t, Cache *cache, const Store *store);
-Outcome cache_touch(wisp_thread *t, Cache *cache, Text key, Time expires);
 Outcome cache_delete(wisp_thread *t, Cache *cache, Text key);
+
+/* When it is DONE, `*touched` is the item as it was just before. */
+Outcome cache_touch(wisp_thread *t, Cache *cache, Text key, Time expires, Item **touched);
 
 /* An increment wraps at 64 bits, and a decrement stops at zero. */
 Outcome cache_count(wisp_thread *t, Cache *cache, Text key, bool up, uint64_t delta,

@@ -119,6 +119,7 @@ static void run_count(Request *request)
 static void run_touch(Request *request)
 {
     int64_t exptime;
+    Item *touched;
     if (!has_valid_key(request))
         refuse(request, BAD_FORMAT);
     else if (!text_to_signed(request->arguments[1], &exptime))
@@ -126,7 +127,7 @@ static void run_touch(Request *request)
     else
         answer(request,
                cache_touch(request->t, request->session->cache, request->arguments[0],
-                           time_from_exptime(exptime)),
+                           time_from_exptime(exptime), &touched),
                "TOUCHED");
 }
 

@@ -31,10 +31,12 @@ static size_t answer(wisp_thread *t, Session *session, const wisp_key *keys, siz
         Item *item = items[answered];
         if (!item)
             continue;
+        /* The key may have changed since the lookup, and the reply must be what was touched. */
+        if (retrieval->touches &&
+            cache_touch(t, session->cache, item_key(item), retrieval->expires, &item) != DONE)
+            continue;
         hits++;
         reply_item(t, &session->replies, item, retrieval->with_version);
-        if (retrieval->touches)
-            cache_touch(t, session->cache, item_key(item), retrieval->expires);
     }
     retrieval->has_keys |= answered != 0;
     worker_count(session->worker, GET_HITS, hits);

@@ -181,6 +181,39 @@ def racing_clients_lose_no_update() -> None:
         wait_until(lambda: client.stats()["wisp_collections"] > 0)
 
 
+def gat_touches_the_item_that_it_returns() -> None:
+    """So each value is either taken by a `gat -1`, or still there for the writer's next gat."""
+    keys = b" ".join(b"k%d" % i for i in range(32))
+    rounds = 300
+
+    def take(client: CacheClient) -> list[tuple[bytes, bytes]]:
+        client.send(b"gat -1 %s\r\n" % keys)
+        return client.values()
+
+    with ThreadPoolExecutor() as pool, cached() as server:
+        writer, taker = CacheClient(server.port), CacheClient(server.port)
+        for key in keys.split():
+            writer.set(key, b"v")
+        writer.send(b"gat -1 k0 k0\r\n")
+        assert writer.values() == [(b"k0", b"v")]
+        take(writer)
+
+        def write() -> list[tuple[bytes, bytes]]:
+            taken = []
+            for turn in range(rounds):
+                for key in keys.split():
+                    writer.send(b"set %s 0 0 3 noreply\r\n%03d\r\n" % (key, turn))
+                taken += take(writer)
+            return taken
+
+        writing = pool.submit(write)
+        taken = []
+        while not writing.done():
+            taken += take(taker)
+        taken += writing.result()
+        assert len(taken) == len(set(taken)) == 32 * rounds, (len(taken), len(set(taken)))
+
+
 def a_bad_command_line_is_explained() -> None:
     with cached() as server:
         for options, cause in [
@@ -202,5 +235,6 @@ run_tests(
     items_expire,
     a_pipeline_cut_anywhere_matches_a_model,
     racing_clients_lose_no_update,
+    gat_touches_the_item_that_it_returns,
     a_bad_command_line_is_explained,
 )
