@@ -14,14 +14,10 @@
 #include "evict.h"
 #include "session.h"
 
-enum {
-    READ_BYTES = 8000
-};
-
 typedef struct Connection {
     int fd;
     wisp_root *open;
-    wisp_buffer *input;
+    wisp_buffer *input; /* what was read, but could not be run yet */
     Session session;
     struct event *ready;
     short awaited; /* EV_READ or EV_WRITE */
@@ -65,17 +61,45 @@ static bool is_transient(int error)
 }
 
 /* Like the steps below, it is false if the connection should close. */
-static bool receive(wisp_thread *t, Connection *c)
+static bool receive(Connection *c, char *space, size_t room, size_t *count)
 {
-    size_t room;
-    void *space = wisp_buffer_reserve(t, c->input, READ_BYTES, &room);
-    if (!space)
-        return false;
     ssize_t got = recv(c->fd, space, room, 0);
-    bool open = got > 0 || (got < 0 && is_transient(errno));
-    size_t count = got > 0 ? (size_t)got : 0;
-    worker_count(c->session.worker, BYTES_READ, count);
-    return wisp_buffer_commit(t, c->input, count) == 0 && open;
+    *count = got > 0 ? (size_t)got : 0;
+    worker_count(c->session.worker, BYTES_READ, *count);
+    return got > 0 || (got < 0 && is_transient(errno));
+}
+
+/* Most requests arrive whole, and never touch the connection's buffer. */
+static bool run_new_input(wisp_thread *t, Connection *c)
+{
+    char *bytes = c->session.worker->input;
+    size_t count;
+    if (!receive(c, bytes, READ_BYTES, &count))
+        return false;
+    size_t used = session_run(t, &c->session, (Text){bytes, count});
+    return used == count || wisp_buffer_append(t, c->input, bytes + used, count - used) == 0;
+}
+
+static bool run_kept_input(wisp_thread *t, Connection *c)
+{
+    if (c->awaited == EV_READ) {
+        size_t room;
+        size_t count;
+        char *space = wisp_buffer_reserve(t, c->input, READ_BYTES, &room);
+        if (!space)
+            return false;
+        bool open = receive(c, space, room, &count);
+        if (wisp_buffer_commit(t, c->input, count) != 0 || !open)
+            return false;
+    }
+    Text input;
+    input.bytes = wisp_buffer_peek(t, c->input, &input.length);
+    size_t used = session_run(t, &c->session, input);
+    wisp_buffer_consume(t, c->input, used);
+    /* An empty buffer keeps its memory, and idle clients' would crowd the items out. */
+    if (used == input.length)
+        wisp_buffer_clear(t, c->input);
+    return true;
 }
 
 static bool send_replies(Connection *c)
@@ -106,11 +130,15 @@ static bool await(wisp_thread *t, Connection *c, short what)
     return c->ready && event_add(c->ready, NULL) == 0;
 }
 
+static bool is_waiting_for_new_input(Connection *c)
+{
+    return c->awaited == EV_READ && wisp_buffer_length(c->input) == 0;
+}
+
 /* Between requests a client holds next to nothing, and may stay as long as it likes. */
 static bool is_between_requests(Connection *c)
 {
-    return c->awaited == EV_READ && c->session.state == AT_COMMAND &&
-           wisp_buffer_length(c->input) == 0;
+    return c->session.state == AT_COMMAND && is_waiting_for_new_input(c);
 }
 
 static void on_timer(int fd, short what, void *argument);
@@ -134,11 +162,8 @@ static bool watch_for_stall(wisp_thread *t, Connection *c)
 static bool serve(wisp_thread *t, Connection *c)
 {
     Session *session = &c->session;
-    if (c->awaited == EV_READ && !receive(t, c))
+    if (!(is_waiting_for_new_input(c) ? run_new_input(t, c) : run_kept_input(t, c)))
         return false;
-    Text input;
-    input.bytes = wisp_buffer_peek(t, c->input, &input.length);
-    wisp_buffer_consume(t, c->input, session_run(t, session, input));
     bool held_back = replies_are_full(&session->replies);
     if (!send_replies(c))
         return false;

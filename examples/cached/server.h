@@ -20,6 +20,10 @@ typedef enum Counter {
     COUNTERS
 } Counter;
 
+enum {
+    READ_BYTES = 16000
+};
+
 typedef struct Server Server;
 
 typedef struct Worker {
@@ -27,6 +31,7 @@ typedef struct Worker {
     struct event_base *loop;
     pthread_t thread;
     _Alignas(64) _Atomic uint64_t counters[COUNTERS];
+    char input[READ_BYTES]; /* for whichever connection is being served */
 } Worker;
 
 struct Server {

@@ -43,6 +43,16 @@ def a_large_value_is_not_copied_for_its_readers() -> None:
         assert SANITIZED or server.peak_resident_bytes() - before < len(readers) * MIB // 4
 
 
+def idle_clients_take_no_room_from_items() -> None:
+    with cached("-m", "8") as server:
+        good = CacheClient(server.port)
+        idle = [CacheClient(server.port) for _ in range(100)]
+        for client in idle:
+            client.set(b"once", b"v" * 100_000)
+        stats = good.stats()
+        assert stats["wisp_external_bytes"] == 0 and stats["evictions"] == 0, stats
+
+
 def a_reply_outlives_its_item() -> None:
     with cached("-m", "16", "-T", "9999") as server:
         writer = CacheClient(server.port)
@@ -122,6 +132,7 @@ def sigterm_ends_it_with_clients_in_every_state() -> None:
 run_tests(
     clients_that_never_read_cost_little,
     a_large_value_is_not_copied_for_its_readers,
+    idle_clients_take_no_room_from_items,
     a_reply_outlives_its_item,
     hanging_up_anywhere_leaks_nothing,
     stalled_clients_are_closed_and_idle_ones_are_not,
