@@ -47,7 +47,13 @@ void cache_get_many(wisp_thread *t, Cache *cache, const wisp_key *keys, size_t c
     uint32_t clock = cache_clock(cache);
     for (size_t i = 0; i < count; i++) {
         Item *item = items[i] = unless_expired(t, cache, found[i]);
-        if (item && atomic_load_explicit(&item->used_at, memory_order_relaxed) != clock)
+        if (!item)
+            continue;
+        /* The lookup has loaded only the header and the key. */
+        Text value = item_value(item);
+        __builtin_prefetch(value.bytes + value.length / 2);
+        __builtin_prefetch(value.bytes + value.length);
+        if (atomic_load_explicit(&item->used_at, memory_order_relaxed) != clock)
             atomic_store_explicit(&item->used_at, clock, memory_order_relaxed);
     }
 }
