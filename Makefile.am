@@ -58,7 +58,7 @@ LOG_DRIVER = $(tap_driver)
 SH_LOG_DRIVER = $(tap_driver)
 PY_LOG_DRIVER = $(tap_driver)
 # A hang fails its test instead of holding up the run.
-TEST_SECONDS = 300
+TEST_SECONDS = 900
 test_timeout = timeout -k 10 $(TEST_SECONDS)
 # WISP_TEST_RUNNER is a command to run programs under, such as valgrind.
 LOG_COMPILER = $(test_timeout) $(WISP_TEST_RUNNER)

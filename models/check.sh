@@ -26,7 +26,8 @@ fails() {
 
 for model in "$top_srcdir"/models/*.pml; do
     check "${model##*/} holds" holds "$model"
-    for variant in $(grep -Eo 'BROKEN_[A-Z_]+' "$model" | sort -u); do
+    mapfile -t variants < <(grep -Eo 'BROKEN_[A-Z_]+' "$model" | sort -u)
+    for variant in "${variants[@]}"; do
         check "${model##*/} fails with $variant" fails "$model" "$variant"
     done
 done

@@ -91,13 +91,14 @@ loads_module() {
 }
 
 installs_the_programs_and_every_header() {
-    local header
-    make -C "$top_builddir" install DESTDIR="$scratch/staged" prefix=/usr || return
+    local header staged
+    staged=$scratch/staged$(cd "$top_builddir" && echo @prefix@ | ./config.status -q --file=-)
+    make -C "$top_builddir" install DESTDIR="$scratch/staged" || return
     for header in "$top_srcdir"/include/wisp/*.h; do
-        ls "$scratch/staged/usr/include/wisp/${header##*/}" || return
+        ls "$staged/include/wisp/${header##*/}" || return
     done
-    ls "$scratch/staged/usr/bin/wisp-stress" || return
-    [ ! -e "$top_builddir/bench/wisp-bench" ] || ls "$scratch/staged/usr/bin/wisp-bench"
+    ls "$staged/bin/wisp-stress" || return
+    [ ! -e "$top_builddir/bench/wisp-bench" ] || ls "$staged/bin/wisp-bench"
 }
 
 # names_the_package MODULE PACKAGE
