@@ -84,7 +84,7 @@ void wisp__request_collection(struct wisp__collector *collector, enum wisp__caus
 void wisp__collect_if_wanted(struct wisp__collector *collector);
 
 /* Runs or waits for a struct wisp__collection. While suspended. */
-void wisp__collect(void *collection);
+void wisp__collect(void *arg);
 
 /* Fails with EAGAIN, naming the thread that postponed the last attempt. */
 int wisp__fail_postponed(struct wisp__collector *collector);
@@ -92,9 +92,9 @@ int wisp__fail_postponed(struct wisp__collector *collector);
 /* Stops the world, and revokes every cursor. With the role held and no sweep running. */
 bool wisp__pause_begin(struct wisp__collector *collector);
 
-/* The bodies of the heap's own threads. */
-void wisp__background_main(void *collector);
-void wisp__pressure_main(void *collector);
+/* The bodies of the heap's own threads. `arg` is the collector. */
+void wisp__background_main(void *arg);
+void wisp__pressure_main(void *arg);
 
 /* Attaches a worker whose provision is a wisp_thread. It waits if the C library has no memory to
  * tell where the stack is, and gives NULL if it should stop meanwhile. */

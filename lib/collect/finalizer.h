@@ -28,7 +28,7 @@ struct wisp__finalizer {
     _Atomic bool in_hook; /* a relaxed hint */
 };
 
-void wisp__finalizer_main(void *collector);
+void wisp__finalizer_main(void *arg);
 
 /* At the end of a sweep. */
 void wisp__finalizers_queue_due(struct wisp__collector *collector);

@@ -109,12 +109,12 @@ size_t wisp__pages_take(struct wisp__space *space, size_t count)
     if (!count_as_used(space, count))
         return WISP__NO_PAGE;
     for (;;) {
-        size_t page_count = wisp__page_count(space);
-        size_t first = find_run(space, count, page_count);
+        size_t seen_count = wisp__page_count(space);
+        size_t first = find_run(space, count, seen_count);
         if (first != WISP__NO_PAGE) {
             if (claim_run(space, first, count))
                 return first;
-        } else if (!wisp__space_grow(space, page_count, count)) {
+        } else if (!wisp__space_grow(space, seen_count, count)) {
             atomic_fetch_sub_explicit(&space->used_pages, count, memory_order_relaxed);
             return WISP__NO_PAGE;
         }

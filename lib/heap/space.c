@@ -137,23 +137,23 @@ static bool commit_pages(struct wisp__space *space, size_t first, size_t count)
     return true;
 }
 
-static bool grow_locked(struct wisp__space *space, size_t old_count, size_t wanted)
+static bool grow_locked(struct wisp__space *space, size_t first, size_t wanted)
 {
-    size_t room = space->reserved_pages - old_count;
+    size_t room = space->reserved_pages - first;
     size_t least = wisp__min(room, wisp__round_up(wanted, WISP__CHUNK_PAGES));
     /* Untouched pages cost nothing, and large steps save system calls. */
-    size_t added = wisp__max(least, wisp__round_up(old_count / 4, WISP__CHUNK_PAGES));
-    if (added > room || !commit_pages(space, old_count, added)) {
+    size_t added = wisp__max(least, wisp__round_up(first / 4, WISP__CHUNK_PAGES));
+    if (added > room || !commit_pages(space, first, added)) {
         added = least;
-        if (added == 0 || !commit_pages(space, old_count, added))
+        if (added == 0 || !commit_pages(space, first, added))
             return false;
     }
-    for (size_t index = old_count; index < old_count + added; index++)
+    for (size_t index = first; index < first + added; index++)
         wisp__serial_counter_init(space, index);
     /* Release pairs with wisp__page_count. */
-    atomic_store_explicit(&space->page_count, old_count + added, memory_order_release);
+    atomic_store_explicit(&space->page_count, first + added, memory_order_release);
     wisp__step("space.grown");
-    wisp__pages_offer(space, old_count, added);
+    wisp__pages_offer(space, first, added);
     return true;
 }
 

@@ -114,16 +114,6 @@ static pid_t start_child_quietly(void)
     return start_child();
 }
 
-static bool children_cannot_start_threads(void)
-{
-#ifdef WISP__TSAN
-    tap_skip("TSan lets no thread start in the child of a threaded process");
-    return true;
-#else
-    return false;
-#endif
-}
-
 /* Under a sanitizer the child only exits, for the two reasons above; the parent is checked. */
 static void others_may_be_anywhere(void)
 {
