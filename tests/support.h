@@ -46,6 +46,20 @@ static inline bool children_cannot_start_threads(void)
     return true;
 }
 
+static inline bool runs_under_torture(void)
+{
+    const char *options = getenv("WISP_OPTIONS");
+    return options && strstr(options, "torture");
+}
+
+/* For tests that must decide when collections come, and how long they take. */
+static inline void ignore_verify_and_torture(void)
+{
+    const char *options = getenv("WISP_OPTIONS");
+    if (options && (strstr(options, "verify") || runs_under_torture()))
+        unsetenv("WISP_OPTIONS");
+}
+
 /* Makes a heap and attaches the caller. Unless the config says otherwise, wisp_collect is patient
  * enough for a loaded machine. */
 static inline wisp_thread *open_heap(const wisp_config *config_or_null)

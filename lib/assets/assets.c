@@ -5,14 +5,16 @@
 
 #include "assets/load.h"
 
-WISP_STATIC_TYPE(wisp__assets, WISP_FIELDS(WISP_REF(wisp__assets, paths, wisp_map),
-                                           WISP_REF(wisp__assets, records, wisp_ephemeron_map),
-                                           WISP_REF(wisp__assets, plugins, wisp_map),
-                                           WISP_REF(wisp__assets, aliases, wisp_path_entry),
-                                           WISP_REF(wisp__assets, mounts, wisp__mount),
-                                           WISP_REF(wisp__assets, completions, wisp_completions),
-                                           WISP_REFS(wisp__assets, first, wisp_load),
-                                           WISP_REFS(wisp__assets, last, wisp_load)));
+WISP_STATIC_TYPE(wisp__assets,
+                 WISP_FIELDS(WISP_REF(wisp__assets, paths, wisp_map),
+                             WISP_REF(wisp__assets, records, wisp_ephemeron_map),
+                             WISP_REF(wisp__assets, plugins, wisp_map),
+                             WISP_REF(wisp__assets, aliases, wisp_path_entry),
+                             WISP_REF(wisp__assets, mounts, wisp__mount),
+                             WISP_REF(wisp__assets, completions, wisp_completions),
+                             WISP_REFS(wisp__assets, first, wisp_load),
+                             WISP_REFS(wisp__assets, last, wisp_load), WISP_RAW(wisp__assets, due),
+                             WISP_RAW(wisp__assets, pool)));
 
 static bool owns_caller(void *state)
 {

@@ -25,7 +25,9 @@ WISP_TYPE(
                 WISP_REF(wisp_load, awaited, wisp_request), WISP_REF_ANY(wisp_load, result),
                 WISP_REF(wisp_load, parts, wisp__parts), WISP_REF(wisp_load, kept, wisp__pin),
                 WISP_REF(wisp_load, needs, wisp__want), WISP_REF(wisp_load, last_need, wisp__want),
-                WISP_STRUCT(wisp_load, outcome, wisp__outcome)));
+                WISP_STRUCT(wisp_load, outcome, wisp__outcome), WISP_RAW(wisp_load, assets),
+                WISP_RAW(wisp_load, nested), WISP_RAW(wisp_load, relative_path),
+                WISP_RAW(wisp_load, next_due), WISP_RAW(wisp_load, next_found)));
 
 static void visit(struct wisp__search *search, wisp_load *load)
 {

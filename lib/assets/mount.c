@@ -12,7 +12,7 @@ static void finalize(wisp_thread *t, void *self)
 }
 
 WISP_TYPE(wisp__mount,
-          WISP_FIELDS(WISP_REF(wisp__mount, next, wisp__mount),
+          WISP_FIELDS(WISP_REF(wisp__mount, next, wisp__mount), WISP_RAW(wisp__mount, loader),
                       WISP_FLEX_VALUES(wisp__mount, prefix)),
           .finalize = finalize);
 

@@ -261,6 +261,11 @@ static void scattered_free_pages_do_not_add_to_the_limit(void)
 
 static void the_figures_add_up(void)
 {
+    if (runs_under_torture()) {
+        tap_skip("torture adds collections");
+        return;
+    }
+
     wisp_thread *t = open_manual_heap();
     wisp_enter(t);
     Vector *kept = new_vector(t, 1000);

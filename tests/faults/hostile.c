@@ -49,7 +49,7 @@ static void stop_crowd(Crowd *crowd)
 
 /* ---- Limits of the process. */
 
-static void fill_and_recover(int resource, const char *counted_as)
+static void fill_and_recover(unsigned resource, const char *counted_as)
 {
     rlim_t most = process_bytes(counted_as) + 256 * MIB;
     REQUIRE(setrlimit(resource, &(struct rlimit){most, most}) == 0);
@@ -220,7 +220,8 @@ static void a_thread_may_end_in_a_scope_or_a_region(void)
     Collector collector;
     start_collector(&collector, t);
     for (int round = 0; round < 16 * ENDINGS; round++) {
-        Victim victim = {wisp_thread_heap(t), round % ENDINGS, 1 + round % 4, {0}, false};
+        Victim victim = {
+            wisp_thread_heap(t), (enum ending)(round % ENDINGS), 1 + round % 4, {0}, false};
         pthread_t thread = start_thread(end_abruptly, &victim);
         WAIT_UNTIL(atomic_load(&victim.ready));
         if (victim.ending == IS_CANCELLED)

@@ -85,14 +85,6 @@ static inline bool runs_natively(void)
 #endif
 }
 
-/* For tests that must decide when collections come, and how long they take. */
-static inline void ignore_verify_and_torture(void)
-{
-    const char *options = getenv("WISP_OPTIONS");
-    if (options && (strstr(options, "verify") || strstr(options, "torture")))
-        unsetenv("WISP_OPTIONS");
-}
-
 /* As fork. The child ends itself if it hangs. */
 static inline pid_t start_child(void)
 {

@@ -46,7 +46,7 @@ static inline void use_objects(wisp_thread *t)
     uint64_t length = list ? list->id : 0;
     wisp_weak weak = wisp_weak_of(t, list);
     Bytes *large = WISP_NEW_FLEX(t, Bytes, 3 * MIB);
-    if (GOT(large))
+    if (GOT(large) && large)
         memset(large->data, 7, 64 * KIB);
     wisp_blocking_begin(t);
     wisp_blocking_end(t);

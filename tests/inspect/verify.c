@@ -257,6 +257,7 @@ static void torture_poisons_freed_slots(void)
 
 int main(void)
 {
+    ignore_verify_and_torture();
     TAP_RUN(forgotten_fields_are_named);
     TAP_RUN(bad_strong_fields_are_named);
     TAP_RUN(faults_of_the_collector_are_found);

@@ -123,6 +123,7 @@ static void timeline_failures_are_reported(void)
 
 int main(void)
 {
+    ignore_verify_and_torture();
     TAP_RUN(a_callback_may_not_collect);
     TAP_RUN(the_log_has_a_line_per_collection);
     TAP_RUN(phases_come_in_order);
