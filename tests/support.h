@@ -52,6 +52,13 @@ static inline bool runs_under_torture(void)
     return options && strstr(options, "torture");
 }
 
+/* For tests that script each collection, and would meet unasked ones. */
+static inline void verify_without_torture(void)
+{
+    if (runs_under_torture())
+        setenv("WISP_OPTIONS", "verify=1", 1);
+}
+
 /* For tests that must decide when collections come, and how long they take. */
 static inline void ignore_verify_and_torture(void)
 {

@@ -198,6 +198,7 @@ static void a_counter_at_its_end_saturates(void)
 
 int main(void)
 {
+    verify_without_torture();
     install_gates();
     TAP_RUN(the_dead_are_null_at_each_step_of_the_sweep);
     TAP_RUN(a_suspended_reader_never_gets_the_next_occupant);

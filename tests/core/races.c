@@ -400,6 +400,7 @@ static void a_detached_threads_unused_slots_are_never_finalized(void)
 
 int main(void)
 {
+    verify_without_torture();
     install_gates();
     TAP_RUN(destroy_sees_a_scope_that_is_resuming);
     TAP_RUN(allocation_finds_room_from_a_sweep_that_just_ended);
