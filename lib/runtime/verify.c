@@ -69,7 +69,8 @@ static void reach(size_t granule, void *arg)
     push(mark, granule);
 }
 
-/* A blocking thread runs on, so its stack may hold words that the marker never saw. */
+/* A blocking thread runs on, so its stack may hold words that the marker never saw. So may any
+ * thread's under ASan: a stale word can lead to a fake frame that code in the pause has reused. */
 static void reach_if_marked(size_t granule, void *arg)
 {
     const struct second_mark *mark = arg;
@@ -113,7 +114,7 @@ static void reach_roots(struct second_mark *mark, struct wisp__world *world)
 {
     for (const wisp_thread *t = world->threads; t; t = t->next) {
         held_by(mark, "thread", t->name);
-        wisp__scan_locals(t, t->regions.count ? reach_if_marked : reach, mark);
+        wisp__scan_locals(t, t->regions.count || t->fake_stack ? reach_if_marked : reach, mark);
     }
     wisp__roots_visit(&world->roots, reach_root, mark);
     pthread_mutex_lock(&world->sources.lock);
