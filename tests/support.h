@@ -12,7 +12,7 @@
 
 #include <wisp.h>
 
-#include "base/sanitizer.h"
+#include "../lib/base/sanitizer.h"
 #include "tap.h"
 
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)

@@ -301,6 +301,8 @@ static void a_child_can_use_what_a_lost_thread_was_writing(void)
     static const char *const steps[] = {
         "array.copied",  "array.pushed",     "array.change",    "array.shifted", "array.changed",
         "buffer.copied", "buffer.compacted", "buffer.appended", "event.linked",  "event.unlink"};
+    if (children_cannot_start_threads())
+        return;
     for (size_t i = 0; i < COUNT_OF(steps); i++) {
         share_afresh(main_thread);
         collect_fully(main_thread);
