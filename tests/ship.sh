@@ -65,7 +65,9 @@ works() {
 # defines_only_wisp_symbols NM_ARGUMENT...
 defines_only_wisp_symbols() {
     nm --defined-only --extern-only "$@" | awk 'NF == 3 { print $3 }' >"$scratch/symbols"
-    grep -qx wisp_heap_create "$scratch/symbols" && ! grep -v '^wisp_' "$scratch/symbols"
+    # Every user of sys/sdt.h shares the one hidden, weak symbol _.stapsdt.base.
+    grep -qx wisp_heap_create "$scratch/symbols" &&
+        ! grep -Ev '^(wisp_|_\.stapsdt\.base$)' "$scratch/symbols"
 }
 
 # check_install SOURCE OPTION...
