@@ -25,6 +25,8 @@ static const bench_row collect_rows[] = {
     SHAPE_ROWS("graph", "as a random graph", AGAINST_BDWGC(0.1), SECOND_MARKER),
     SHAPE_ROWS("list", "as a list", AGAINST_BDWGC(0.5)),
     SHAPE_ROWS("array", "in one array", AGAINST_BDWGC(0.45)),
+    {"collect/scattered/1M", "Full collection, 1M objects as a scattered list", "collect",
+     "scattered", PEERS, .size = {1000000, 300000, 2000}, .slow = true},
     GROWTH_ROW("100k", 100000),
     GROWTH_ROW("1M", 1000000),
     GROWTH_ROW("10M", 10000000),
@@ -75,15 +77,15 @@ static Node *link_tree(Node **nodes, size_t count)
     return nodes[0];
 }
 
-/* One edge follows a random cycle, which keeps all alive, and the other goes anywhere. */
-static void link_graph(Node **nodes, size_t count)
+/* One edge follows a random cycle, which keeps all alive. In a graph, the other goes anywhere. */
+static void link_randomly(Node **nodes, size_t count, bool graph)
 {
     const uint32_t *order = bench_shuffled(count);
     uint64_t random = 2;
     for (size_t i = 0; i < count; i++) {
         Node *node = nodes[order[i]];
         node->left = nodes[order[i + 1 < count ? i + 1 : 0]];
-        node->right = nodes[random_below(&random, count)];
+        node->right = graph ? nodes[random_below(&random, count)] : NULL;
     }
 }
 
@@ -106,7 +108,9 @@ static Node **make_shape(mm_thread *t, const bench_job *job)
     if (strcmp(job->variant, "tree") == 0)
         link_tree(nodes, job->size);
     else if (strcmp(job->variant, "graph") == 0)
-        link_graph(nodes, job->size);
+        link_randomly(nodes, job->size, true);
+    else if (strcmp(job->variant, "scattered") == 0)
+        link_randomly(nodes, job->size, false);
     else if (strcmp(job->variant, "array") == 0)
         link_array(t, nodes, job->size);
     mm_leave(t);

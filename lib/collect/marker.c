@@ -1,8 +1,8 @@
 /* The marking loop, which has two gears.
  *
  * Where objects lie in memory much as they were built, it follows them one by one and prefetches
- * the memory around. Where they are scattered, it works in waves without branching on what it
- * loads: prefetch some objects, read their pointers and prefetch those mark bytes, test the marks.
+ * the memory around. Where they are scattered, it is a pipeline that does not branch on what it
+ * loads: prefetch an object, later read its pointers and prefetch their marks, later test those.
  * That keeps many cache misses in flight. The loops work on addresses, as integers.
  * NOLINTBEGIN(performance-no-int-to-ptr) */
 #include "collect/marker.h"
@@ -20,8 +20,11 @@ enum {
     NEAR_MARK_BYTES = 256 * 1024, /* a target this near probably has its mark byte in cache */
     NEAR_OBJECT_BYTES = 4096,
     STREAM_AHEAD_BYTES = 2048,
-    WAVE_OBJECTS = 32,
-    WORTH_A_MISS = 4, /* objects in a streak */
+    OBJECT_RING = 32,
+    EDGE_RING = 32,
+    FEW_EDGES = 4,
+    PIPELINE_OBJECTS = 1024, /* between two drains of the rings */
+    WORTH_A_MISS = 4,        /* objects in a streak */
     MOST_CREDIT = 64,
     GIFT_ITEMS = 256,
     RUN_OBJECTS = 256, /* scanned between two looks at the team */
@@ -52,6 +55,14 @@ ALWAYS_INLINE uintptr_t word_of(uintptr_t obj, size_t word)
 ALWAYS_INLINE size_t first_word(uint64_t words)
 {
     return (unsigned)__builtin_ctzll(words);
+}
+
+/* The object's start, and its last reference unless that is in the first granule. */
+ALWAYS_INLINE void prefetch_refs(uintptr_t obj, uint64_t words)
+{
+    __builtin_prefetch((const char *)obj);
+    if (words > 3)
+        __builtin_prefetch((const uintptr_t *)obj + (63 ^ __builtin_clzll(words << 1)) - 1);
 }
 
 /* Moves the oldest items to the team, or else leaves them for a rescan. */
@@ -120,30 +131,45 @@ static __attribute__((noinline)) uintptr_t *mark_slowly(struct wisp__marker *mar
     return top + 1;
 }
 
-/* Marks the buffered edges. A marked object's byte is not written, so markers can share its line.
- */
+/* The part of a marker that a loop keeps in registers. `top` stands in for the marker's own. */
+struct locals {
+    struct wisp__marker *marker;
+    uintptr_t marks;
+    uintptr_t *top;
+    uint8_t unmarked;
+    uint8_t paint;
+};
+
+ALWAYS_INLINE struct locals locals_of(struct wisp__marker *marker, uintptr_t *top)
+{
+    return (struct locals){marker, marker->marks_by_address, top, marker->unmarked, marker->paint};
+}
+
+/* Does not branch on whether the target is marked. A marked object's byte is not written, so
+ * markers can share its line. */
+ALWAYS_INLINE void mark_edge(struct locals *locals, uintptr_t pointer)
+{
+    uint8_t *mark = mark_of(locals->marks, pointer);
+    uint8_t found = __atomic_load_n(mark, __ATOMIC_RELAXED);
+    if (WISP__UNLIKELY((uint8_t)(found - WISP__MARK_COLOUR_A) > 1)) {
+        locals->top = mark_slowly(locals->marker, locals->top, pointer);
+        return;
+    }
+    uintptr_t fresh = found == locals->unmarked;
+    uintptr_t discard = (uintptr_t)locals->top; /* overwritten just below */
+    __atomic_store_n((uint8_t *)(discard + (((uintptr_t)mark - discard) & -fresh)), locals->paint,
+                     __ATOMIC_RELAXED);
+    *locals->top = pointer & ~(WISP__GRANULE_BYTES - 1);
+    locals->top += fresh;
+}
+
 static __attribute__((noinline)) uintptr_t *flush_edges(struct wisp__marker *marker, uintptr_t *top)
 {
-    uintptr_t marks = marker->marks_by_address;
-    uint8_t unmarked = marker->unmarked;
-    uint8_t paint = marker->paint;
-    uint8_t discard;
-    for (const uintptr_t *edge = marker->edges, *end = edge + marker->edge_count; edge < end;
-         edge++) {
-        uint8_t *mark = mark_of(marks, *edge);
-        uint8_t found = __atomic_load_n(mark, __ATOMIC_RELAXED);
-        if (WISP__UNLIKELY((uint8_t)(found - WISP__MARK_COLOUR_A) > 1)) {
-            top = mark_slowly(marker, top, *edge);
-            continue;
-        }
-        uintptr_t fresh = found == unmarked;
-        uintptr_t target = (uintptr_t)&discard + (((uintptr_t)mark - (uintptr_t)&discard) & -fresh);
-        __atomic_store_n((uint8_t *)target, paint, __ATOMIC_RELAXED);
-        *top = *edge & ~(WISP__GRANULE_BYTES - 1);
-        top += fresh;
-    }
+    struct locals locals = locals_of(marker, top);
+    for (size_t i = 0, count = marker->edge_count; i < count; i++)
+        mark_edge(&locals, marker->edges[i]);
     marker->edge_count = 0;
-    return top;
+    return locals.top;
 }
 
 /* Follows any pointer. Leaves the stack as much headroom as it had, less one item. */
@@ -215,30 +241,22 @@ void wisp__marker_visit_refs(struct wisp__marker *marker, void *const *refs, siz
     marker->top = top;
 }
 
-struct streak {
-    struct wisp__marker *marker;
-    uintptr_t marks;
-    uintptr_t *top;
-    uint8_t unmarked;
-    uint8_t paint;
-};
-
 /* Whether the pointer is to a neighbour that this call marked. Otherwise it has been dealt with. */
-ALWAYS_INLINE bool take_neighbour(struct streak *streak, uintptr_t pointer, uintptr_t obj)
+ALWAYS_INLINE bool take_neighbour(struct locals *locals, uintptr_t pointer, uintptr_t obj)
 {
     if (pointer == 0)
         return false;
-    uint8_t *mark = mark_of(streak->marks, pointer);
+    uint8_t *mark = mark_of(locals->marks, pointer);
     if (WISP__LIKELY(is_neighbour(pointer, obj))) {
         uint8_t found = __atomic_load_n(mark, __ATOMIC_RELAXED);
-        if (WISP__LIKELY(found == streak->unmarked)) {
-            __atomic_store_n(mark, streak->paint, __ATOMIC_RELAXED);
+        if (WISP__LIKELY(found == locals->unmarked)) {
+            __atomic_store_n(mark, locals->paint, __ATOMIC_RELAXED);
             return true;
         }
-        if (found == streak->paint)
+        if (found == locals->paint)
             return false;
     }
-    streak->top = follow_out_of_line(streak->marker, streak->top, pointer, obj);
+    locals->top = follow_out_of_line(locals->marker, locals->top, pointer, obj);
     return false;
 }
 
@@ -247,8 +265,7 @@ ALWAYS_INLINE bool take_neighbour(struct streak *streak, uintptr_t pointer, uint
 ALWAYS_INLINE size_t scan_streak_of(struct wisp__marker *marker, uintptr_t *last, uint64_t words,
                                     int refs, size_t most)
 {
-    struct streak streak = {marker, marker->marks_by_address, with_headroom(marker, marker->top),
-                            marker->unmarked, marker->paint};
+    struct locals locals = locals_of(marker, with_headroom(marker, marker->top));
     size_t left = most;
     size_t word_a = first_word(words);
     size_t word_b = refs == 2 ? first_word(words & (words - 1)) : 0;
@@ -257,36 +274,36 @@ ALWAYS_INLINE size_t scan_streak_of(struct wisp__marker *marker, uintptr_t *last
         __builtin_prefetch((const char *)obj + STREAM_AHEAD_BYTES);
         __builtin_prefetch((const char *)obj - STREAM_AHEAD_BYTES);
         uintptr_t next = word_of(obj, word_a);
-        if (!take_neighbour(&streak, next, obj))
+        if (!take_neighbour(&locals, next, obj))
             next = 0;
         for (uint64_t rest = refs ? (uint64_t)refs - 1 : words & (words - 1); rest != 0;
              rest &= rest - 1) {
             uintptr_t child = word_of(obj, refs == 2 ? word_b : first_word(rest));
-            if (!take_neighbour(&streak, child, obj))
+            if (!take_neighbour(&locals, child, obj))
                 continue;
             /* Children built after their parent are visited first to last, and others backwards. */
             if (next == 0) {
                 next = child;
             } else if (child > obj) {
-                *streak.top++ = child;
+                *locals.top++ = child;
             } else {
-                *streak.top++ = next;
+                *locals.top++ = next;
                 next = child;
             }
         }
         if (WISP__UNLIKELY(--left == 0)) {
-            *streak.top = next;
-            streak.top += next != 0;
+            *locals.top = next;
+            locals.top += next != 0;
             break;
         }
         if (next == 0) {
-            if (streak.top == marker->stack || !is_neighbour(streak.top[-1], obj))
+            if (locals.top == marker->stack || !is_neighbour(locals.top[-1], obj))
                 break;
-            next = *--streak.top;
+            next = *--locals.top;
         }
         obj = next;
     }
-    marker->top = streak.top;
+    marker->top = locals.top;
     *last = obj;
     return most - left;
 }
@@ -301,74 +318,6 @@ static __attribute__((noinline)) size_t scan_streak(struct wisp__marker *marker,
         return scan_streak_of(marker, last, words, 2, RUN_OBJECTS);
     return scan_streak_of(marker, last, words, 0,
                           (WISP__MARK_STACK_HEADROOM - WISP__EDGE_BUFFER) / MOST_PLAIN_REFS);
-}
-
-struct wave {
-    uintptr_t objects[WAVE_OBJECTS];
-    uint64_t words[WAVE_OBJECTS];
-    size_t count;
-};
-
-/* The second gear: reads the pointers of objects that have been prefetched. */
-static __attribute__((noinline)) size_t scan_wave(struct wisp__marker *marker,
-                                                  const struct wave *wave)
-{
-    uintptr_t base = marker->base;
-    size_t heap_bytes = marker->heap_bytes;
-    uintptr_t marks = marker->marks_by_address;
-    size_t weight = wave->count;
-    size_t edges = marker->edge_count;
-    for (size_t i = 0; i < wave->count; i++) {
-        uintptr_t obj = wave->objects[i];
-        uint64_t words = wave->words[i];
-        if (WISP__UNLIKELY(words & WISP__SCAN_BY_OPS)) {
-            marker->edge_count = edges;
-            weight += wisp__scan_by_ops(marker, obj) - 1;
-            edges = marker->edge_count;
-            continue;
-        }
-        if (WISP__UNLIKELY(edges >= WISP__EDGE_BUFFER - MOST_PLAIN_REFS)) {
-            marker->edge_count = edges;
-            marker->top = flush_edges(marker, with_headroom(marker, marker->top));
-            edges = 0;
-        }
-        do {
-            uintptr_t pointer = word_of(obj, first_word(words));
-            bool inside = pointer - base < heap_bytes;
-            marker->edges[edges] = pointer;
-            edges += inside;
-            __builtin_prefetch(mark_of(marks, inside ? pointer : obj), 1);
-        } while ((words &= words - 1) != 0);
-    }
-    marker->edge_count = edges;
-    return weight;
-}
-
-/* Pops scattered objects into a wave, and prefetches them. Stops at a task, or at an object near
- * the last one. Pointer-free objects are dropped unread. */
-static __attribute__((noinline)) void gather_wave(struct wisp__marker *marker, struct wave *wave,
-                                                  uintptr_t *last_object)
-{
-    const uint64_t *page_scans = marker->page_scans;
-    uintptr_t base = marker->base;
-    uintptr_t *top = marker->top;
-    uintptr_t last = *last_object;
-    size_t count = 0;
-    for (; top != marker->stack && count < WAVE_OBJECTS && !(top[-1] & 1); top--) {
-        uintptr_t obj = top[-1];
-        uint64_t words = page_scans[(obj - base) / WISP__PAGE_BYTES];
-        if (words == 0)
-            continue;
-        if (is_near(obj, last, NEAR_OBJECT_BYTES) && !(words & WISP__SCAN_BY_OPS))
-            break;
-        __builtin_prefetch((const char *)obj);
-        __builtin_prefetch((const uintptr_t *)obj + (63 ^ __builtin_clzll(words << 1 | 2)) - 1);
-        wave->objects[count] = last = obj;
-        wave->words[count++] = words;
-    }
-    marker->top = top;
-    *last_object = last;
-    wave->count = count;
 }
 
 /* Which gear the loop is in. */
@@ -391,39 +340,126 @@ static size_t scan_top_item(struct wisp__marker *marker, struct gear *gear)
         gear->last = item;
         scanned = scan_streak(marker, &gear->last, words);
     }
-    gear->credit += (ptrdiff_t)scanned - WORTH_A_MISS;
+    gear->credit = (gear->credit > 0 ? gear->credit : 0) + (ptrdiff_t)scanned - WORTH_A_MISS;
     gear->credit = gear->credit < MOST_CREDIT ? gear->credit : MOST_CREDIT;
     return scanned;
 }
 
-static bool points_to_neighbour(const struct wave *wave, size_t i)
+/* Whether the item belongs in the second gear. A pointer-free object gives zero `words`. */
+ALWAYS_INLINE bool is_scattered(const struct wisp__marker *marker, uintptr_t item, uintptr_t last,
+                                uint64_t *words)
 {
-    return !(wave->words[i] & WISP__SCAN_BY_OPS) &&
-           is_neighbour(word_of(wave->objects[i], first_word(wave->words[i])), wave->objects[i]);
+    if (item & 1)
+        return false;
+    *words = marker->page_scans[(item - marker->base) / WISP__PAGE_BYTES];
+    return !is_near(item, last, NEAR_OBJECT_BYTES) || *words == 0 || (*words & WISP__SCAN_BY_OPS);
 }
 
-/* Scans about RUN_OBJECTS objects, or all that are queued. Gives how many. */
+/* An object waits in one ring while it is fetched, and its pointers in another while their marks
+ * are. The counts only grow; a ring's index is the count modulo its size. */
+struct pipeline {
+    size_t fetched;
+    size_t scanned;
+    size_t edge_count;
+    uintptr_t objects[OBJECT_RING];
+    uint64_t words[OBJECT_RING];
+    uintptr_t edges[EDGE_RING];
+};
+
+/* Each pointer takes the place of the oldest edge, which is marked. */
+ALWAYS_INLINE void feed_edges(struct locals *locals, struct pipeline *line, uintptr_t obj,
+                              uint64_t words)
+{
+    locals->top = with_headroom(locals->marker, locals->top);
+    do {
+        uintptr_t pointer = word_of(obj, first_word(words));
+        /* The object itself, which is marked, stands in for NULL. */
+        pointer = pointer - locals->marker->base < locals->marker->heap_bytes ? pointer : obj;
+        __builtin_prefetch(mark_of(locals->marks, pointer), 1);
+        if (WISP__LIKELY(line->edge_count >= EDGE_RING))
+            mark_edge(locals, line->edges[line->edge_count % EDGE_RING]);
+        line->edges[line->edge_count++ % EDGE_RING] = pointer;
+    } while ((words &= words - 1) != 0);
+}
+
+ALWAYS_INLINE void drain_edges(struct locals *locals, struct pipeline *line)
+{
+    size_t count = wisp__min(line->edge_count, EDGE_RING);
+    locals->top = with_headroom(locals->marker, locals->top);
+    for (size_t i = 0; i < count; i++) {
+        /* Along a list nothing else is in flight, so overlap the object's miss with its mark's. */
+        if (count <= FEW_EDGES)
+            __builtin_prefetch((const char *)line->edges[i]);
+        mark_edge(locals, line->edges[i]);
+    }
+    line->edge_count = 0;
+}
+
+/* The second gear. Drops pointer-free objects unread, and leaves nothing in its rings. Gives the
+ * number scanned, with large objects counting for more. */
+static __attribute__((noinline)) size_t scan_scattered(struct wisp__marker *marker,
+                                                       struct gear *gear)
+{
+    struct locals locals = locals_of(marker, marker->top);
+    struct pipeline line;
+    line.fetched = line.scanned = line.edge_count = 0;
+    size_t most = PIPELINE_OBJECTS;
+    size_t extra = 0;
+    for (;;) {
+        uint64_t words;
+        if (line.fetched < most && locals.top != marker->stack &&
+            is_scattered(marker, locals.top[-1], gear->last, &words)) {
+            uintptr_t obj = *--locals.top;
+            if (words == 0)
+                continue;
+            prefetch_refs(obj, words);
+            line.objects[line.fetched % OBJECT_RING] = gear->last = obj;
+            line.words[line.fetched++ % OBJECT_RING] = words;
+            if (line.fetched - line.scanned < OBJECT_RING)
+                continue;
+        } else if (line.fetched == line.scanned) {
+            if (line.edge_count == 0)
+                break;
+            drain_edges(&locals, &line);
+            continue;
+        }
+        uintptr_t obj = line.objects[line.scanned % OBJECT_RING];
+        words = line.words[line.scanned++ % OBJECT_RING];
+        if (WISP__UNLIKELY(words & WISP__SCAN_BY_OPS)) {
+            marker->top = locals.top;
+            size_t weight = wisp__scan_by_ops(marker, obj) - 1;
+            locals.top = marker->top;
+            extra += weight;
+            most -= wisp__min(most, weight);
+            continue;
+        }
+        /* A sample shows when the first gear would do better. */
+        if (line.scanned % OBJECT_RING == 0 && is_neighbour(word_of(obj, first_word(words)), obj)) {
+            gear->credit = MOST_CREDIT / 4;
+            most = 0;
+        }
+        feed_edges(&locals, &line, obj, words);
+    }
+    marker->top = locals.top;
+    return line.scanned + extra;
+}
+
+/* Scans at least RUN_OBJECTS objects, or all that are queued. Gives how many. */
 static size_t run(struct wisp__marker *marker, struct gear *gear)
 {
     size_t scanned = 0;
     while (scanned < RUN_OBJECTS) {
-        struct wave wave;
-        wave.count = 0;
-        if (gear->credit <= 0) {
+        uint64_t words;
+        if (marker->top == marker->stack) {
+            if (marker->edge_count == 0)
+                break;
+            marker->top = flush_edges(marker, marker->top);
+        } else if (gear->credit <= 0 && is_scattered(marker, marker->top[-1], gear->last, &words)) {
             gear->credit = 0;
-            gather_wave(marker, &wave, &gear->last);
-        }
-        if (wave.count == 0 && marker->top != marker->stack) {
+            scanned += scan_scattered(marker, gear);
+        } else {
             scanned += scan_top_item(marker, gear);
-            continue;
         }
-        if (wave.count == 0 && marker->edge_count == 0)
-            break;
-        /* The last wave's mark bytes have arrived, and this wave's objects are on their way. */
-        marker->top = flush_edges(marker, with_headroom(marker, marker->top));
-        scanned += scan_wave(marker, &wave);
-        if (wave.count != 0 && points_to_neighbour(&wave, wave.count - 1))
-            gear->credit = MOST_CREDIT / 4;
     }
     return scanned;
 }

@@ -10,6 +10,7 @@ wisp_tests += \
     tests/core/objects \
     tests/core/races \
     tests/core/roots \
+    tests/core/shapes \
     tests/core/stack \
     tests/core/threads \
     tests/core/weak
