@@ -40,8 +40,9 @@ struct wisp__type_state {
 WISP__API void wisp__enter_slow(wisp_thread *t);
 WISP__API __attribute__((noreturn)) void wisp__leave_unmatched(wisp_thread *t);
 WISP__API void wisp__poll_slow(wisp_thread *t);
-WISP__API void *wisp__weak_get_slow(wisp_thread *t, size_t granule, uint32_t serial,
-                                    const wisp_type *type_or_null);
+/* Cold, or gcc puts the call in the middle of the caller's loop. */
+WISP__API __attribute__((cold)) void *
+wisp__weak_get_slow(wisp_thread *t, size_t granule, uint64_t serial, const wisp_type *type_or_null);
 
 WISP__INLINE struct wisp__fast *wisp__fast_of(wisp_thread *t)
 {

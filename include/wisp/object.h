@@ -18,8 +18,7 @@ WISP__INLINE void *wisp__new_fixed(wisp_thread *t, const wisp_type *type, size_t
     struct wisp__fast *fast = wisp__fast_of(t);
     /* Relaxed: the offset only selects among this thread's own cursors. */
     size_t offset = __atomic_load_n(&type->wisp__state->cursor_offset, __ATOMIC_RELAXED);
-    if (WISP__LIKELY(__atomic_load_n(&fast->depth, __ATOMIC_RELAXED) != 0 &&
-                     offset < fast->cursor_bytes)) {
+    if (WISP__LIKELY(fast->depth != 0 && offset < fast->cursor_bytes)) {
         struct wisp__cursor *cursor = (struct wisp__cursor *)(void *)(fast->cursors + offset);
         char *obj = cursor->next;
         if (WISP__LIKELY(obj != cursor->end)) {

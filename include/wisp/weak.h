@@ -24,14 +24,15 @@ WISP__INLINE void *wisp__weak_get(wisp_thread *t, uint64_t bits, const wisp_type
 {
     const struct wisp__fast *fast = wisp__fast_of(t);
     uint64_t index = (uint32_t)bits;
-    uint32_t serial = (uint32_t)(bits >> 32);
-    /* Relaxed: the collector zeroes the bound only while this thread is stopped. */
-    if (WISP__UNLIKELY(index >= __atomic_load_n(&fast->weak_bound, __ATOMIC_RELAXED)))
+    uint64_t serial = bits >> 32;
+    /* A plain load: the collector zeroes the bound only while this thread is stopped. */
+    if (WISP__UNLIKELY(index >= fast->weak_bound))
         return wisp__weak_get_slow(t, index, serial, type_or_null);
     /* Serials are positive: zero marks a slot without one, and the tombstone is negative. Acquire
      * pairs with the release in wisp_weak_of, so the caller sees the object as it was then. */
     if (WISP__UNLIKELY((int32_t)serial <= 0 ||
-                       __atomic_load_n(&fast->serials[index], __ATOMIC_ACQUIRE) != serial))
+                       __atomic_load_n(&fast->serials[index], __ATOMIC_ACQUIRE) !=
+                           (uint32_t)serial))
         return NULL;
     if (type_or_null &&
         WISP__UNLIKELY(fast->page_types[index >> (WISP__PAGE_SHIFT - WISP__GRANULE_SHIFT)] !=

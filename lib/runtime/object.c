@@ -86,8 +86,9 @@ static bool resolves(const struct wisp__space *space, size_t granule, uint32_t s
     return wisp__mark_is_live(space, mark) && wisp__serial(space, granule) == serial;
 }
 
-void *wisp__weak_get_slow(wisp_thread *t, size_t granule, uint32_t serial,
-                          const wisp_type *type_or_null)
+/* Flattened, since a cold function is otherwise compiled for size. */
+__attribute__((flatten)) void *wisp__weak_get_slow(wisp_thread *t, size_t granule, uint64_t serial,
+                                                   const wisp_type *type_or_null)
 {
     const struct wisp__space *space = t->space;
     bool borrowed = wisp__scope_borrow(t);
@@ -95,7 +96,8 @@ void *wisp__weak_get_slow(wisp_thread *t, size_t granule, uint32_t serial,
     /* In a scope no new sweep can begin, so the bound stays right until the next pause. */
     if (!wisp__is_sweeping(&t->heap->collector.sweep))
         __atomic_store_n(&t->fast.weak_bound, bound, __ATOMIC_RELAXED);
-    bool found = granule < bound && (int32_t)serial > 0 && resolves(space, granule, serial) &&
+    bool found = granule < bound && (int32_t)serial > 0 &&
+                 resolves(space, granule, (uint32_t)serial) &&
                  (!type_or_null || wisp_type_is_a(type_at(space, granule), type_or_null));
     wisp__scope_return(t, borrowed);
     return found ? wisp__materialize(wisp__address_of(space, granule)) : NULL;
