@@ -62,7 +62,7 @@ ALWAYS_INLINE void prefetch_refs(uintptr_t obj, uint64_t words)
 {
     __builtin_prefetch((const char *)obj);
     if (words > 3)
-        __builtin_prefetch((const uintptr_t *)obj + (63 ^ __builtin_clzll(words << 1)) - 1);
+        __builtin_prefetch((const uintptr_t *)obj + (63 ^ __builtin_clzll(words << 1 | 2)) - 1);
 }
 
 /* Moves the oldest items to the team, or else leaves them for a rescan. */
