@@ -9,8 +9,8 @@
 /* Called at each protocol step, on the thread that takes it: a test can yield or hold there. */
 extern void (*_Atomic wisp__test_on_step)(const char *step);
 
-/* Called before each use of a resource ("mmap", "commit", "malloc", "thread", "membarrier"):
- * true makes that use fail. */
+/* Called before each use of a resource ("mmap", "commit", "malloc", "thread", "membarrier",
+ * "eventfd"): true makes that use fail. */
 extern bool (*_Atomic wisp__test_should_fail)(const char *resource);
 
 /* Off-heap blocks that have not been freed. */

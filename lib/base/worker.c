@@ -83,6 +83,7 @@ int wisp__worker_start(struct wisp__worker *worker)
     if (claim(worker, STARTING) != ABSENT)
         return 0;
     int error = create_thread(worker);
+    wisp__step("worker.created");
     atomic_store(&worker->state, error ? ABSENT : RUNNING);
     return error;
 }
@@ -160,7 +161,11 @@ void wisp__worker_after_fork(struct wisp__worker *worker)
 {
     bool survived = wisp__worker_is_caller(worker);
     atomic_store(&worker->system_id, survived ? getpid() : 0);
-    if (!survived && atomic_load(&worker->state) != STOPPED) {
+    if (survived) {
+        /* The thread that started it may have been lost before it could say so. */
+        worker->thread = pthread_self();
+        atomic_store(&worker->state, RUNNING);
+    } else if (atomic_load(&worker->state) != STOPPED) {
         atomic_store(&worker->state, ABSENT);
         /* The lost thread may have begun to use it. */
         worker->provision = NULL;

@@ -153,6 +153,8 @@ void wisp__finalizers_after_fork(struct wisp__collector *collector)
          index = wisp__next_finalizable_page(space, index + 1))
         done -= recount_pending(space, &space->pages[index]);
     atomic_store(&finalizer->run, done);
+    /* No thread works on the backlog yet, so waiting for it would be in vain. */
+    atomic_store(&finalizer->backlog_until, 0);
 }
 
 int wisp__finalizer_start_if_needed(struct wisp__collector *collector)

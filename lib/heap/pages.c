@@ -3,6 +3,8 @@
  * that was just set there, or its setter sees the raised hint. */
 #include "heap/pages.h"
 
+#include <sched.h>
+
 #include "base/testing.h"
 #include "heap/pool.h"
 #include "heap/serial.h"
@@ -110,15 +112,20 @@ size_t wisp__pages_take(struct wisp__space *space, size_t count)
         return WISP__NO_PAGE;
     for (;;) {
         size_t seen_count = wisp__page_count(space);
+        size_t steps = atomic_load(&space->scavenger_steps);
         size_t first = find_run(space, count, seen_count);
         if (first != WISP__NO_PAGE) {
             if (claim_run(space, first, count))
                 return first;
         } else if (!wisp__space_grow(space, seen_count, count)) {
-            atomic_fetch_sub_explicit(&space->used_pages, count, memory_order_relaxed);
-            return WISP__NO_PAGE;
+            if (steps % 2 == 0 && steps == atomic_load(&space->scavenger_steps))
+                break;
+            /* The room may be in the pages that the scavenger held. */
+            sched_yield();
         }
     }
+    atomic_fetch_sub_explicit(&space->used_pages, count, memory_order_relaxed);
+    return WISP__NO_PAGE;
 }
 
 /* Relaxed: only the page's owner changes its bit. */

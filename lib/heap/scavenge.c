@@ -50,6 +50,7 @@ void wisp__scavenge_chunk(struct wisp__space *space, size_t chunk, unsigned keep
     if ((atomic_load(&space->free[chunk]) & written) == 0)
         return;
 
+    atomic_fetch_add(&space->scavenger_steps, 1);
     uint64_t owned = atomic_exchange(&space->free[chunk], 0);
     written = atomic_load_explicit(resident, memory_order_relaxed);
     wisp__step("scavenge.owned");
@@ -68,4 +69,5 @@ void wisp__scavenge_chunk(struct wisp__space *space, size_t chunk, unsigned keep
         set_split(space, chunk, (written & ~gone) != 0);
     }
     wisp__chunk_offer(space, chunk, owned);
+    atomic_fetch_add(&space->scavenger_steps, 1);
 }

@@ -71,6 +71,7 @@ struct wisp__space {
 
     _Alignas(WISP__CACHE_LINE) _Atomic size_t used_pages;
     _Atomic size_t resident_pages;
+    _Atomic size_t scavenger_steps;  /* odd while the scavenger holds free pages */
     _Atomic size_t first_free_chunk; /* a hint: no earlier chunk has a free page */
 };
 

@@ -1,4 +1,5 @@
 /* Stopping, allocating and marking, each overtaken at its narrowest step. */
+#include "heap/pages.h"
 #include "world/world.h"
 
 #include "gates.h"
@@ -398,6 +399,32 @@ static void a_detached_threads_unused_slots_are_never_finalized(void)
     close_heap(t);
 }
 
+static void take_half_a_chunk(wisp_thread *t, Errand *errand)
+{
+    (void)errand;
+    CHECK(wisp__pages_take(t->space, WISP__CHUNK_PAGES / 2) != WISP__NO_PAGE);
+}
+
+static void pages_that_the_scavenger_holds_are_still_room(void)
+{
+    wisp_config config = WISP_CONFIG_INIT;
+    config.reserve_bytes = WISP__CHUNK_BYTES;
+    wisp_thread *t = open_heap(&config);
+    Errand errand = {.call = take_half_a_chunk};
+    prepare_errand(t, &errand);
+    wisp_enter(t);
+    new_node(t, 1);
+    wisp_leave(t);
+    close_gate(&gates[0], "scavenge.owned");
+    CHECK_EQ(wisp_collect(t), 0);
+    await_arrival(&gates[0]);
+    atomic_store(&errand.may_start, true);
+    give_others_time();
+    open_gate(&gates[0]);
+    finish_errand(&errand);
+    close_heap(t);
+}
+
 int main(void)
 {
     verify_without_torture();
@@ -409,6 +436,7 @@ int main(void)
     TAP_RUN(no_region_ends_during_a_pause_of_either_heap);
     TAP_RUN(a_stop_fences_and_closes_the_inline_enter);
     TAP_RUN(a_page_goes_to_one_of_two_claimants);
+    TAP_RUN(pages_that_the_scavenger_holds_are_still_room);
     TAP_RUN(the_mark_waits_for_a_slow_helper);
     TAP_RUN(markers_that_overflow_together_lose_nothing);
     TAP_RUN(no_finalizer_runs_before_the_sweep_ends);

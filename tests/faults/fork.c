@@ -1,4 +1,5 @@
 /* fork, with no call from the program, whatever the forking thread and the others are doing. */
+#include "runtime/heap.h"
 #include "workloads.h"
 
 enum {
@@ -301,6 +302,61 @@ static void queued_finalizers_run_in_both_and_a_running_one_in_the_parent(void)
     CHECK_EQ(fate.finalized, 10);
 }
 
+static void a_child_does_not_wait_for_an_inherited_backlog(void)
+{
+    if (children_cannot_start_threads())
+        return;
+    wisp_thread *t = open_manual_heap();
+    struct wisp__finalizer *finalizer = &t->heap->collector.finalizer;
+    Fate fate = {0};
+    hold.step = "finalizing";
+    hold.taken = hold.over = false;
+    for (int round = 0; round < 2; round++) {
+        wisp_enter(t);
+        for (int i = 0; i < 1000; i++)
+            new_resource(t, &fate, block_the_first);
+        wisp_leave(t);
+        CHECK_EQ(wisp_collect(t), 0);
+        WAIT_UNTIL(atomic_load(&hold.taken));
+    }
+    CHECK(wisp__finalizers_are_behind(finalizer));
+    pid_t child = start_child_quietly();
+    if (child == 0) {
+        CHECK(!wisp__finalizers_are_behind(finalizer));
+        end_child();
+    }
+    CHECK(child_passed(child));
+    atomic_store(&hold.over, true);
+    close_heap(t);
+}
+
+static void fork_and_claim_the_worker(void *worker)
+{
+    WAIT_UNTIL(atomic_load(&hold.taken));
+    pid_t child = start_child_quietly();
+    if (child == 0) {
+        wisp__worker_after_fork(worker);
+        CHECK_EQ(wisp__worker_start(worker), 0);
+        end_child();
+    }
+    CHECK(child_passed(child));
+    atomic_store(&hold.over, true);
+}
+
+static void a_new_thread_may_fork_before_its_starter_goes_on(void)
+{
+    if (children_cannot_start_threads())
+        return;
+    struct wisp__worker worker = {
+        .name = "early", .run = fork_and_claim_the_worker, .arg = &worker};
+    hold.step = "worker.created";
+    hold.taken = hold.over = false;
+    atomic_store(&wisp__test_on_step, hold_at_the_step);
+    CHECK_EQ(wisp__worker_start(&worker), 0);
+    wisp__worker_stop(&worker, &worker.wakeup);
+    atomic_store(&wisp__test_on_step, (void (*)(const char *))NULL);
+}
+
 static void a_child_that_goes_idle_is_collected(void)
 {
     if (children_cannot_start_threads())
@@ -328,6 +384,8 @@ int main(void)
     TAP_RUN(the_forking_thread_keeps_its_scopes_and_regions);
     TAP_RUN(a_finalizer_may_fork);
     TAP_RUN(queued_finalizers_run_in_both_and_a_running_one_in_the_parent);
+    TAP_RUN(a_child_does_not_wait_for_an_inherited_backlog);
+    TAP_RUN(a_new_thread_may_fork_before_its_starter_goes_on);
     TAP_RUN(a_child_that_goes_idle_is_collected);
     return tap_done();
 }
