@@ -208,6 +208,12 @@ static const struct command *find_command(Text name)
     return NULL;
 }
 
+bool is_store_command(Text name)
+{
+    const struct command *command = find_command(name);
+    return command && command->run == run_store;
+}
+
 /* False if there are too few or too many. */
 static bool split_arguments(Request *request, const struct command *command, Text arguments)
 {

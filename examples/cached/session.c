@@ -25,7 +25,8 @@ static bool start_command(wisp_thread *t, Session *session, Text *input)
         text_skip(input, (size_t)(line.bytes - input->bytes));
     } else if (!rest.bytes) {
         reply_line(&session->replies, "CLIENT_ERROR line too long");
-        session->state = SKIPPING_LINE;
+        /* Its length is unknown, and a value must not be read as commands. */
+        session->state = is_store_command(name) ? HAS_QUIT : SKIPPING_LINE;
     } else if (run_command(t, session, name, line, &rest)) {
         *input = rest;
     } else {

@@ -40,6 +40,8 @@ size_t session_run(wisp_thread *t, Session *session, Text input);
 /* Runs the command `name`, whose line goes on with `arguments`. `input` starts after that line. */
 bool run_command(wisp_thread *t, Session *session, Text name, Text arguments, Text *input);
 
+bool is_store_command(Text name);
+
 /* If `name` is one of the get commands, takes what precedes its keys off `arguments`, moves the
  * session on, and is true. */
 bool begin_retrieval(Session *session, Text name, Text *arguments);

@@ -86,6 +86,16 @@ def bad_input_gets_an_error_and_the_session_goes_on() -> None:
         assert client.get(long_key[1:]) == largest
 
 
+def the_value_after_an_overlong_store_is_not_run() -> None:
+    with cached() as server:
+        client, sender = CacheClient(server.port), CacheClient(server.port)
+        client.set(b"k", b"kept")
+        request = b"set %s 0 0 9\r\nflush_all\r\n" % (b"k" * 3000)
+        sender.expect(request, b"CLIENT_ERROR line too long\r\n")
+        assert sender.line() == b""
+        assert client.get(b"k") == b"kept"
+
+
 def numbers_wrap_up_and_stop_down() -> None:
     with cached() as server:
         client = CacheClient(server.port)
@@ -231,6 +241,7 @@ run_tests(
     memccapable_passes_27_of_27,
     pymemcache_works,
     bad_input_gets_an_error_and_the_session_goes_on,
+    the_value_after_an_overlong_store_is_not_run,
     numbers_wrap_up_and_stop_down,
     items_expire,
     a_pipeline_cut_anywhere_matches_a_model,
