@@ -202,6 +202,9 @@ bool wisp__json_replace_file(struct wisp__json_job *job, const char *name,
     if (!realpath(name, path)) {
         if (errno != ENOENT)
             return wisp__json_system_fault(job, "find it");
+        struct stat link;
+        if (lstat(name, &link) == 0 && S_ISLNK(link.st_mode))
+            return wisp__json_fail(job, NULL, ENOENT, "it is a link whose target is missing");
         if ((size_t)snprintf(path, sizeof path, "%s", name) >= sizeof path)
             return wisp__json_fail(job, NULL, ENAMETOOLONG, "the name is too long");
     }

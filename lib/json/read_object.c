@@ -240,7 +240,11 @@ static const wisp_type *type_of(struct wisp__json_job *job, const wisp_field *fi
             return field->target;
         if (json_is_string(json) || json_object_get(json, "$hex"))
             return WISP_TYPEOF(wisp_string);
-        (void)wisp__json_mismatch(job, place, "an object with a $type", json);
+        if (json_is_object(json))
+            (void)wisp__json_fail(job, place, EINVAL, "the object needs a $type%s",
+                                  place ? "" : ", or the option `type`");
+        else
+            (void)wisp__json_mismatch(job, place, "an object with a $type", json);
         return NULL;
     }
     struct wisp__json_place here = {place, "$type", 0};

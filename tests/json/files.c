@@ -84,6 +84,8 @@ static void a_save_keeps_links_and_rights(void)
     struct stat status;
     CHECK(stat(scratch("saved.json"), &status) == 0 && (status.st_mode & 0777) == 0640);
     CHECK_EQ(wisp_json_save(t, node, scratch("nowhere/x.json"), NULL), ENOENT);
+    REQUIRE(symlink("gone.json", scratch("dangling")) == 0);
+    CHECK_EQ(wisp_json_save(t, node, scratch("dangling"), NULL), ENOENT);
 }
 
 static void a_save_that_fails_midway_leaves_the_old_file(void)
