@@ -21,6 +21,7 @@ bench_work = \
     $(bench_for_collectors) \
     bench/work/pause_weak.c \
     bench/work/map.c \
+    bench/work/inspect.c \
     bench/work/stall.c
 
 bench_harness = bench/harness/job.c bench/harness/measure.c bench/harness/registry.c

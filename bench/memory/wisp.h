@@ -26,7 +26,7 @@ static inline void mm_start(const bench_job *job)
     wisp_config config = WISP_CONFIG_INIT;
     config.markers = mm_markers(job);
     if (bench_has_option(job, "small-pages"))
-        config.huge_pages_after_mib = WISP_OFF;
+        config.huge_pages_after_bytes = WISP_OFF;
     mm_heap = wisp_heap_create(&config);
     if (!mm_heap)
         bench_fail("%s", wisp_last_error());

@@ -24,13 +24,15 @@ typedef struct wisp_config {
     /* The most bytes of pages in use; past it allocation fails. Default: reserve_bytes. */
     size_t max_bytes;
     /* The size, off-heap bytes included, that pacing and on_pressure aim to stay under. Default:
-     * three quarters of the cgroup's memory limit, or max_bytes if less. SIZE_MAX ignores the
+     * three quarters of the cgroup's memory limit, or max_bytes if less. WISP_OFF ignores the
      * cgroup. */
     size_t soft_limit_bytes;
     /* Address space to reserve. Default: 64 GiB, or less if the system refuses that. */
     size_t reserve_bytes;
     /* The least allocation between two collections. Default: 4 MiB, and more with many threads. */
     size_t min_growth_bytes;
+    /* Ask for transparent huge pages beyond this size. Default: 4 MiB. May be WISP_OFF. */
+    size_t huge_pages_after_bytes;
 
     /* Threads that mark. Default: the CPUs that affinity and the cgroup allow, at most 16. */
     uint32_t markers;
@@ -45,8 +47,6 @@ typedef struct wisp_config {
     /* Collect a heap that was used but not collected for this long, so that dropped memory goes
      * back to the system. Default: 10000. May be WISP_OFF. */
     uint32_t idle_collect_ms;
-    /* Ask for transparent huge pages beyond this many MiB. Default: 4. May be WISP_OFF. */
-    uint32_t huge_pages_after_mib;
 
     wisp_pressure_fn *on_pressure; /* called near the soft limit */
     void *pressure_arg;

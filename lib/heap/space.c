@@ -72,14 +72,14 @@ static bool reserve_what_fits(struct wisp__space *space)
 }
 
 /* Huge pages start where the heap is big enough to fill them. */
-static void advise_huge_pages(struct wisp__space *space, uint32_t after_mib)
+static void advise_huge_pages(struct wisp__space *space, size_t after_bytes)
 {
     size_t chunks = space->reserved_pages / WISP__CHUNK_PAGES;
     wisp__advise_huge(space->mapping, space->mapping_bytes, false);
     space->first_huge_chunk = SIZE_MAX;
-    if (after_mib == WISP_OFF)
+    if (after_bytes == WISP_OFF)
         return;
-    space->first_huge_chunk = (after_mib * WISP__MIB + WISP__CHUNK_BYTES - 1) / WISP__CHUNK_BYTES;
+    space->first_huge_chunk = (after_bytes + WISP__CHUNK_BYTES - 1) / WISP__CHUNK_BYTES;
     for (int table = DATA; table <= SERIALS; table++) {
         /* The side tables fill more slowly than the data. */
         size_t first = table == DATA ? space->first_huge_chunk : 16 * space->first_huge_chunk;
@@ -110,7 +110,7 @@ int wisp__space_init(struct wisp__space *space, const wisp_config *config)
     space->serial_seed = wisp__random_seed();
     pthread_mutex_init(&space->grow_lock, NULL);
     wisp__poison_init(space, config->torture != 0);
-    advise_huge_pages(space, config->huge_pages_after_mib);
+    advise_huge_pages(space, config->huge_pages_after_bytes);
     return 0;
 }
 

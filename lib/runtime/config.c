@@ -15,13 +15,15 @@
 const struct wisp__setting wisp__settings[] = {
     {SETTING(max_bytes, SIZE), 4 * WISP__PAGE_BYTES, WISP__MAX_SPACE_BYTES, 0, "reserve_bytes",
      "The most bytes of pages in use. Past it, allocation fails."},
-    {SETTING(soft_limit_bytes, SIZE), 4 * WISP__PAGE_BYTES, SIZE_MAX, 0,
+    {SETTING(soft_limit_bytes, SIZE_OR_OFF), 4 * WISP__PAGE_BYTES, SIZE_MAX, 0,
      "3/4 of the cgroup's limit, at most max_bytes",
      "The size, off-heap bytes included, that pacing and on_pressure aim to stay under."},
     {SETTING(reserve_bytes, SIZE), WISP__CHUNK_BYTES, WISP__MAX_SPACE_BYTES, 0,
      "64G, or less if refused", "Address space to reserve."},
     {SETTING(min_growth_bytes, SIZE), WISP__KIB, WISP__MAX_SPACE_BYTES, 0,
      "4M, more with many threads", "The least allocation between two collections."},
+    {SETTING(huge_pages_after_bytes, SIZE_OR_OFF), WISP__MIB, WISP__MAX_SPACE_BYTES, 4 * WISP__MIB,
+     NULL, "Ask for transparent huge pages beyond this size."},
     {SETTING(markers, NUMBER), 1, 256, 0, "the usable CPUs, at most 16", "Threads that mark."},
     {SETTING(growth_percent, NUMBER), 1, 10000, 100, NULL,
      "Collect when this share of the live bytes has been allocated again."},
@@ -33,8 +35,7 @@ const struct wisp__setting wisp__settings[] = {
      "The longest that stopped threads wait for the next late one."},
     {SETTING(idle_collect_ms, NUMBER_OR_OFF), 1, HOUR_MS, 10000, NULL,
      "Collect a heap that was used but not collected for this long."},
-    {SETTING(huge_pages_after_mib, NUMBER_OR_OFF), 1, WISP__MAX_SPACE_BYTES / WISP__MIB, 4, NULL,
-     "Ask for transparent huge pages beyond this many MiB."},
+
     {SETTING(log, NUMBER), 1, 1, 0, NULL, "Log one line per collection."},
     {SETTING(verify, NUMBER), 1, 1, 0, NULL,
      "Check the heap at each collection, and abort at a fault."},
@@ -58,7 +59,8 @@ static int resolve_setting(wisp_config *config, const struct wisp__setting *sett
         memcpy(field, &setting->fallback, setting->width);
     else if (!wisp__setting_allows(setting, value))
         return wisp__fail(EINVAL, "config: %s is %" PRIu64 ", not from %" PRIu64 " to %" PRIu64,
-                          setting->name, value, setting->least, setting->most);
+                          setting->name, value, setting->most == 1 ? 0 : setting->least,
+                          setting->most);
     return 0;
 }
 
@@ -99,7 +101,10 @@ int wisp__config_resolve(wisp_config *config, const wisp_config *given, uint32_t
     if (config->soft_limit_bytes == 0)
         config->soft_limit_bytes =
             limits.memory_bytes == UINT64_MAX ? SIZE_MAX : limits.memory_bytes / 4 * 3;
-    if (config->max_bytes)
-        config->soft_limit_bytes = wisp__min(config->soft_limit_bytes, config->max_bytes);
+    else if (config->soft_limit_bytes == WISP_OFF)
+        config->soft_limit_bytes = SIZE_MAX;
+    size_t hard_limit = config->max_bytes ? config->max_bytes : config->reserve_bytes;
+    if (hard_limit)
+        config->soft_limit_bytes = wisp__min(config->soft_limit_bytes, hard_limit);
     return 0;
 }

@@ -20,7 +20,7 @@ static void format_amount(char out[RANGE_TEXT_BYTES / 3], const struct wisp__set
                           uint64_t amount)
 {
     size_t units = 0;
-    for (; setting->kind == WISP__SETTING_SIZE && amount % 1024 == 0 && units < 4; units++)
+    for (; wisp__setting_is_size(setting) && amount % 1024 == 0 && units < 4; units++)
         amount /= 1024;
     (void)snprintf(out, RANGE_TEXT_BYTES / 3, "%" PRIu64 "%.*s", amount, units != 0,
                    &unit_letters[units ? units - 1 : 0]);
@@ -32,15 +32,15 @@ static void format_range(char out[RANGE_TEXT_BYTES], const struct wisp__setting 
     char most[RANGE_TEXT_BYTES / 3];
     format_amount(least, setting, setting->least);
     format_amount(most, setting, setting->most);
+    const char *or_off = wisp__setting_may_be_off(setting) ? ", or off" : "";
     if (setting->kind == WISP__SETTING_PATH)
         (void)snprintf(out, RANGE_TEXT_BYTES, "a path");
     else if (setting->most == 1)
         (void)snprintf(out, RANGE_TEXT_BYTES, "0 or 1");
     else if (setting->most == UINT64_MAX)
-        (void)snprintf(out, RANGE_TEXT_BYTES, "%s or more", least);
+        (void)snprintf(out, RANGE_TEXT_BYTES, "%s or more%s", least, or_off);
     else
-        (void)snprintf(out, RANGE_TEXT_BYTES, "%s to %s%s", least, most,
-                       setting->kind == WISP__SETTING_NUMBER_OR_OFF ? ", or off" : "");
+        (void)snprintf(out, RANGE_TEXT_BYTES, "%s to %s%s", least, most, or_off);
 }
 
 static void print_help(const wisp_config *config)
@@ -71,7 +71,7 @@ static int shift_of_unit(const char *unit)
 
 static bool parse_amount(const struct wisp__setting *setting, const char *text, uint64_t *amount)
 {
-    if (setting->kind == WISP__SETTING_NUMBER_OR_OFF && strcasecmp(text, "off") == 0) {
+    if (wisp__setting_may_be_off(setting) && strcasecmp(text, "off") == 0) {
         *amount = WISP_OFF;
         return true;
     }
@@ -82,7 +82,7 @@ static bool parse_amount(const struct wisp__setting *setting, const char *text, 
     *amount = strtoull(text, &unit, 10);
     unit += strspn(unit, SPACES);
     int shift = shift_of_unit(unit);
-    if (errno || shift < 0 || (*unit && setting->kind != WISP__SETTING_SIZE) ||
+    if (errno || shift < 0 || (*unit && !wisp__setting_is_size(setting)) ||
         *amount > UINT64_MAX >> shift)
         return false;
     *amount <<= shift;

@@ -9,6 +9,7 @@ enum wisp__setting_kind {
     WISP__SETTING_NUMBER,
     WISP__SETTING_NUMBER_OR_OFF,
     WISP__SETTING_SIZE,
+    WISP__SETTING_SIZE_OR_OFF,
     WISP__SETTING_PATH
 };
 
@@ -27,11 +28,22 @@ struct wisp__setting {
 /* Ends with a NULL name. */
 extern const struct wisp__setting wisp__settings[];
 
+static inline bool wisp__setting_is_size(const struct wisp__setting *setting)
+{
+    return setting->kind == WISP__SETTING_SIZE || setting->kind == WISP__SETTING_SIZE_OR_OFF;
+}
+
+static inline bool wisp__setting_may_be_off(const struct wisp__setting *setting)
+{
+    return setting->kind == WISP__SETTING_NUMBER_OR_OFF ||
+           setting->kind == WISP__SETTING_SIZE_OR_OFF;
+}
+
 /* Zero, for the default, is always allowed. */
 static inline bool wisp__setting_allows(const struct wisp__setting *setting, uint64_t value)
 {
     return value == 0 || (value >= setting->least && value <= setting->most) ||
-           (setting->kind == WISP__SETTING_NUMBER_OR_OFF && value == WISP_OFF);
+           (wisp__setting_may_be_off(setting) && value == WISP_OFF);
 }
 
 /* Overrides `config` from WISP_OPTIONS. A path from there points into `*text`, which the caller

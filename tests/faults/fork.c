@@ -22,7 +22,7 @@ static wisp_thread *open_shared_heap(void)
     config.verify = 1;
     config.markers = 2;
     config.min_growth_bytes = MIB;
-    config.huge_pages_after_mib = WISP_OFF;
+    config.huge_pages_after_bytes = WISP_OFF;
     wisp_thread *t = open_heap(&config);
     wisp_map_options options = WISP_MAP_OPTIONS_INIT;
     options.keys = WISP_MAP_INT_KEYS;

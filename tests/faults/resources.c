@@ -57,7 +57,7 @@ static void live_through_failures(void)
     config.on_pressure = ignore_pressure;
     config.timeline = plan.workload->run == use_inspection ? "/dev/null" : NULL;
     config.on_log = ignore_line;
-    config.huge_pages_after_mib = WISP_OFF;
+    config.huge_pages_after_bytes = WISP_OFF;
 
     atomic_store(&wisp__test_should_fail, fail_as_planned);
     wisp_heap *heap = wisp_heap_create(&config);
