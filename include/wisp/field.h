@@ -72,10 +72,20 @@ typedef struct wisp_field {
 #define WISP__DECAYS_TO_POINTER(x)                                                                 \
     (__builtin_classify_type(x) == __builtin_classify_type((void *)0))
 #define WISP__IS_ARRAY(x) (WISP__DECAYS_TO_POINTER(x) && !WISP__HAS_TYPE(x, WISP__DECAYED(x)))
-#define WISP__IS_POINTER(x) (WISP__DECAYS_TO_POINTER(x) && WISP__HAS_TYPE(x, WISP__DECAYED(x)))
-#define WISP__POINTS_TO(x, T) (WISP__HAS_TYPE(x, T *) || WISP__HAS_TYPE(x, const T *))
+/* Through the value, since clang does not take an _Atomic pointer for a pointer. */
+#define WISP__IS_POINTER(x) (WISP__DECAYS_TO_POINTER(((void)0, (x))) && !WISP__IS_ARRAY(x))
+#define WISP__POINTS_TO(x, T)                                                                      \
+    (!WISP__IS_ARRAY(x) && _Generic(((void)0, (x)), T * : 1, const T * : 1, default : 0))
 /* x[0] for an array, and x itself for anything else. */
 #define WISP__ELEMENT(x) (*__builtin_choose_expr(WISP__IS_ARRAY(x), (x), &(x)))
+
+/* Whether an element, or the elements of a row, are neither pointers nor soft pointers. */
+struct wisp_soft;
+struct wisp_soft_class;
+#define WISP__IS_PLAIN(x) WISP__IS_PLAIN_ITEM(WISP__ELEMENT(x))
+#define WISP__IS_PLAIN_ITEM(x)                                                                     \
+    (!WISP__IS_POINTER(x) && !WISP__HAS_TYPE(x, struct wisp_soft) &&                               \
+     !WISP__HAS_TYPE(x, struct wisp_soft_class))
 
 #define WISP__VALUE_KIND(x)                                                                        \
     _Generic((x), _Bool                                                                            \
@@ -117,11 +127,13 @@ typedef struct wisp_field {
                 .count = WISP__LENGTH(WISP__MEMBER(T, f), WISP__ELEMENT(WISP__MEMBER(T, f))),      \
                 __VA_ARGS__)
 
-/* A value that is not a pointer, or a fixed array of them. */
+/* A value that is not a pointer, or a fixed array of them. It does not look inside a struct: list
+ * one that holds a strong or soft pointer with WISP_STRUCT. */
 #define WISP_VALUE(T, f)                                                                           \
-    WISP__ONE_OR_FIXED(T, f, !WISP__IS_POINTER(WISP__ELEMENT(WISP__MEMBER(T, f))),                 \
-                       "WISP_VALUE on a pointer: use WISP_REF, or WISP_RAW if it is unmanaged",    \
-                       .kind = WISP__VALUE_KIND(WISP__ELEMENT(WISP__MEMBER(T, f))))
+    WISP__ONE_OR_FIXED(                                                                            \
+        T, f, WISP__IS_PLAIN(WISP__ELEMENT(WISP__MEMBER(T, f))),                                   \
+        "WISP_VALUE on a pointer: use WISP_REF, WISP_SOFT, or WISP_RAW if it is unmanaged",        \
+        .kind = WISP__VALUE_KIND(WISP__ELEMENT(WISP__MEMBER(T, f))))
 
 /* A pointer, or a fixed array of them, that the collector does not follow. */
 #define WISP_RAW(T, f) WISP__ONE_OR_FIXED(T, f, 1, "", .kind = WISP_KIND_RAW)
@@ -201,7 +213,7 @@ typedef struct wisp_field {
 
 /* A flexible array member of values that are not pointers. */
 #define WISP_FLEX_VALUES(T, f)                                                                     \
-    WISP__FLEX(T, f, !WISP__IS_POINTER(WISP__MEMBER(T, f)[0]),                                     \
+    WISP__FLEX(T, f, WISP__IS_PLAIN(WISP__MEMBER(T, f)[0]),                                        \
                "WISP_FLEX_VALUES needs an array of values: use WISP_FLEX_REFS for pointers",       \
                .kind = WISP__VALUE_KIND(WISP__MEMBER(T, f)[0]))
 

@@ -16,7 +16,13 @@ typedef struct A {
     struct A *a;
     B *b;
     wisp_weak weak;
+    wisp_soft soft;
+    wisp_soft_class classes[2];
+    int grid[2][2];
+    B *cells[2][2];
+    _Atomic(B *) shared;
 } A;
+typedef struct Softs { int n; wisp_soft items[]; } Softs;
 typedef struct Refs { int n; B *items[]; } Refs;
 typedef struct Values { int n; int items[]; } Values;
 WISP_DECLARE(B);
@@ -45,6 +51,13 @@ statement() {
 
 field A 'WISP_RAW(A, text)' 'WISP_VALUE(A, text)'
 field A 'WISP_VALUE(A, numbers)' 'WISP_VALUE(A, texts)'
+field A 'WISP_SOFT_ANY(A, soft)' 'WISP_VALUE(A, soft)'
+field A 'WISP_SOFT_CLASS(A, classes, B)' 'WISP_VALUE(A, classes)'
+field A 'WISP_VALUE(A, grid)' 'WISP_VALUE(A, cells)'
+field A 'WISP_REF(A, shared, B)' 'WISP_VALUE(A, shared)'
+field Softs 'WISP_FLEX_SOFTS(Softs, items, B)' 'WISP_FLEX_VALUES(Softs, items)'
+field C 'WISP_ARRAY(C, list, WISP_OF_SOFTS_ANY)' 'WISP_ARRAY(C, list, WISP_OF_VALUES(wisp_soft))'
+field C 'WISP_REF(C, list, wisp_array)' 'WISP_REF(C, pair, B)'
 field A 'WISP_VALUE(A, n)' 'WISP_VALUE(A, missing)'
 field A 'WISP_REF(A, a, A)' 'WISP_REF(A, a, B)'
 field A 'WISP_REF(A, b, B)' 'WISP_REF(A, n, B)'
