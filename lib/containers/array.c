@@ -82,7 +82,7 @@ static int check_array(wisp_thread *t, const char *call, const wisp_array *array
 {
     wisp__require_scope(t, call);
     if (array && array->class)
-        return 0;
+        return wisp__check_own(t, call, array);
     wisp__fail(EINVAL, "%s: the array is NULL, or not from wisp_array_new", call);
     return EINVAL;
 }
@@ -432,7 +432,7 @@ int wisp_array_reserve(wisp_thread *t, wisp_array *array, size_t capacity)
 
 void wisp_array_clear(wisp_thread *t, wisp_array *array)
 {
-    wisp__require_scope(t, __func__);
+    wisp__require_own(t, __func__, array);
     if (!array)
         return;
     wisp__object_lock_acquire(&array->lock);

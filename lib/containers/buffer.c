@@ -21,6 +21,7 @@
 #include "base/report.h"
 #include "base/testing.h"
 #include "runtime/heap.h"
+#include "world/require.h"
 
 enum {
     SMALLEST_BLOCK = 256,
@@ -172,6 +173,8 @@ static int refuse_write(const wisp_buffer *buffer, bool appending)
 static int lock_with_room(wisp_thread *t, wisp_buffer *buffer, size_t length, bool appending,
                           struct garbage *garbage)
 {
+    if (wisp__check_own(t, appending ? "wisp_buffer_append" : "wisp_buffer_reserve", buffer))
+        return EINVAL;
     struct block *spare = NULL;
     for (;;) {
         lock(buffer);

@@ -55,9 +55,10 @@ wisp_ephemeron_map *wisp_ephemeron_map_new(wisp_thread *t, const wisp_type *valu
     return map;
 }
 
+/* Without tag bits, which every call that takes an object ignores. */
 static wisp_key address_of(const void *key)
 {
-    return wisp_key_int((uintptr_t)key);
+    return wisp_key_int((uintptr_t)key >> WISP__GRANULE_SHIFT);
 }
 
 static wisp_map *pairs_of(const wisp_ephemeron_map *map)

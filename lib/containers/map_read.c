@@ -2,6 +2,7 @@
  * when that was replaced, which is a moment within the call. */
 #include "base/testing.h"
 #include "containers/map_layout.h"
+#include "world/require.h"
 
 enum {
     BATCH = 16 /* about as many cache misses as a core keeps in flight */
@@ -27,6 +28,7 @@ static __attribute__((noinline)) void *get_bytes(wisp_thread *t, const wisp_map 
 
 void *wisp_map_get(wisp_thread *t, const wisp_map *map, wisp_key key)
 {
+    wisp__require_scope(t, __func__);
     if (!map)
         return NULL;
     return key.bytes ? get_bytes(t, map, key) : get(t, map, wisp_key_int(key.number));
@@ -77,6 +79,7 @@ static size_t get_batch(wisp_thread *t, const wisp_map *map, const wisp__map_tab
 size_t wisp_map_get_many(wisp_thread *t, const wisp_map *map, const wisp_key *keys, size_t count,
                          void **values)
 {
+    wisp__require_scope(t, __func__);
     const wisp__map_table *table = map ? WISP_LOAD(map->table) : NULL;
     size_t found = 0;
     for (size_t done = 0; done < count; done += BATCH)

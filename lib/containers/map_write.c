@@ -142,6 +142,8 @@ static int store(wisp_thread *t, const char *call, wisp_map *map, struct change 
     wisp__require_scope(t, call);
     if (!map)
         return wisp__fail(EINVAL, "%s: the map is NULL", call);
+    if (wisp__check_own(t, call, map))
+        return EINVAL;
     int error = check_store(t, call, map, change->key, change->value);
     return error ? error : apply(t, map, change);
 }
@@ -185,7 +187,7 @@ int wisp_map_add(wisp_thread *t, wisp_map *set, wisp_key key)
 
 static void *take_out(wisp_thread *t, const char *call, wisp_map *map, struct change *change)
 {
-    wisp__require_scope(t, call);
+    wisp__require_own(t, call, map);
     if (map && wisp__map_accepts(map, change->key))
         (void)apply(t, map, change); /* without a value it cannot fail */
     return change->found;
@@ -204,7 +206,7 @@ bool wisp_map_remove_if(wisp_thread *t, wisp_map *map, wisp_key key, const void 
 
 void wisp_map_clear(wisp_thread *t, wisp_map *map)
 {
-    wisp__require_scope(t, __func__);
+    wisp__require_own(t, __func__, map);
     if (map)
         WISP_STORE(t, map->table, NULL);
 }

@@ -160,7 +160,7 @@ static size_t emit_single(wisp_thread *t, wisp_event *event, void *payload)
 __attribute__((aligned(64))) size_t wisp_event_emit(wisp_thread *t, wisp_event *event,
                                                     void *payload)
 {
-    wisp__require_scope(t, __func__);
+    wisp__require_own(t, __func__, event);
     if (!event)
         return 0;
     if (event->single)
@@ -210,6 +210,8 @@ int wisp_event_bind(wisp_thread *t, wisp_event *event, void *target, wisp_event_
     wisp__require_scope(t, __func__);
     if (!event || !handler)
         return wisp__fail(EINVAL, "wisp_event_bind: the event or the handler is NULL");
+    if (wisp__check_own(t, __func__, event))
+        return EINVAL;
     if (!wisp_type_of(t, target))
         return wisp__fail(EINVAL, "wisp_event_bind: the target is not an object of this heap");
     wisp_event_binding *binding = WISP_NEW(t, wisp_event_binding);
@@ -236,7 +238,7 @@ bool wisp_event_unbind(wisp_thread *t, wisp_binding binding)
 
 void wisp_event_clear(wisp_thread *t, wisp_event *event)
 {
-    wisp__require_scope(t, __func__);
+    wisp__require_own(t, __func__, event);
     if (!event)
         return;
     if (event->single) {
@@ -253,7 +255,7 @@ void wisp_event_clear(wisp_thread *t, wisp_event *event)
 
 size_t wisp_event_count(wisp_thread *t, wisp_event *event)
 {
-    wisp__require_scope(t, __func__);
+    wisp__require_own(t, __func__, event);
     if (!event)
         return 0;
     uint64_t newest = atomic_load_explicit(&event->binds, memory_order_relaxed);

@@ -2,5 +2,6 @@ wisp_tests += \
     tests/containers/array \
     tests/containers/buffer \
     tests/containers/event \
+    tests/containers/heaps \
     tests/containers/shared \
     tests/containers/string
