@@ -5,6 +5,8 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdarg.h>
+#include <sys/file.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -15,12 +17,29 @@
 #define FILE_BUFFER_BYTES (64 * WISP__KIB)
 
 /* The calls on files are raw, because the C library's are cancellation points. */
-int wisp__output_open(struct wisp__output *out, const char *path)
+static int open_file(struct wisp__output *out, const char *path, int flags)
 {
-    int fd =
-        (int)syscall(SYS_openat, AT_FDCWD, path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    int fd = (int)syscall(SYS_openat, AT_FDCWD, path, O_WRONLY | O_CREAT | O_CLOEXEC | flags, 0600);
     *out = (struct wisp__output){.fd = fd, .error = fd < 0 ? errno : 0};
     return out->error;
+}
+
+int wisp__output_open(struct wisp__output *out, const char *path)
+{
+    return open_file(out, path, O_TRUNC);
+}
+
+int wisp__output_open_unshared(struct wisp__output *out, const char *path)
+{
+    struct stat status;
+    if (open_file(out, path, 0) != 0 || fstat(out->fd, &status) != 0 || !S_ISREG(status.st_mode))
+        return out->error;
+    /* A file system without locks only loses the protection. */
+    if (flock(out->fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+        out->error = EBUSY;
+    else if (ftruncate(out->fd, 0) != 0)
+        out->error = errno;
+    return out->error ? wisp__output_close(out) : 0;
 }
 
 static int write_all(int fd, const char *bytes, size_t length)

@@ -20,6 +20,8 @@ struct wisp__output {
 
 /* Creates or replaces a file for its owner alone. Gives 0 or an errno value, like the others. */
 int wisp__output_open(struct wisp__output *out, const char *path);
+/* The same, but EBUSY if the file is open through this call, in any process. */
+int wisp__output_open_unshared(struct wisp__output *out, const char *path);
 /* A closed pipe is EPIPE, not a signal. */
 int wisp__output_flush(struct wisp__output *out);
 /* Flushes, closes and frees. */

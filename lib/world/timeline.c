@@ -31,17 +31,27 @@ static void expand(struct wisp__output *path, const char *pattern, uint32_t numb
         else
             wisp__put_bytes(path, pattern, 1);
     }
-    wisp__put_bytes(path, "", 1);
+}
+
+static int open_file(struct wisp__output *out, const char *pattern, const char *suffix,
+                     uint32_t number)
+{
+    struct wisp__output path = WISP__OUTPUT_IN_MEMORY;
+    expand(&path, pattern, number);
+    expand(&path, suffix, number);
+    wisp__put_bytes(&path, "", 1);
+    int error = path.error ? ENOMEM : wisp__output_open_unshared(out, path.text);
+    wisp__output_close(&path);
+    return error;
 }
 
 int wisp__timeline_open(struct wisp__world *world, const char *path_pattern)
 {
     struct wisp__timeline *timeline = wisp__calloc(1, sizeof *timeline);
-    struct wisp__output path = WISP__OUTPUT_IN_MEMORY;
     uint32_t number = atomic_fetch_add(&timelines_made, 1) + 1;
-    expand(&path, path_pattern, number);
-    int error = !timeline || path.error ? ENOMEM : wisp__output_open(&timeline->out, path.text);
-    wisp__output_close(&path);
+    int error = timeline ? open_file(&timeline->out, path_pattern, "", number) : ENOMEM;
+    if (timeline && error == EBUSY)
+        error = open_file(&timeline->out, path_pattern, ".%p.%h", number);
     if (error) {
         wisp__free(timeline);
         return wisp__fail(error, "config: cannot open the timeline %.300s: %s", path_pattern,

@@ -1,4 +1,6 @@
 /* The log, phase callbacks and metrics. tools.py reads timelines, and runs promtool. */
+#include <glob.h>
+
 #include "text.h"
 
 static void the_log_has_a_line_per_collection(void)
@@ -107,6 +109,27 @@ static void metrics_follow_the_statistics(void)
     close_heap(t);
 }
 
+static void two_heaps_do_not_share_a_timeline(void)
+{
+    char path[] = "timeline-XXXXXX";
+    close(mkstemp(path));
+    wisp_config config = WISP_CONFIG_INIT;
+    config.timeline = path;
+    wisp_thread *first = open_heap(&config);
+    close_heap(open_heap(&config));
+    close_heap(first);
+    close_heap(open_heap(&config));
+
+    char pattern[sizeof path + 1];
+    snprintf(pattern, sizeof pattern, "%s*", path);
+    glob_t files;
+    REQUIRE(glob(pattern, 0, NULL, &files) == 0);
+    CHECK_EQ(files.gl_pathc, 2);
+    for (size_t i = 0; i < files.gl_pathc; i++)
+        unlink(files.gl_pathv[i]);
+    globfree(&files);
+}
+
 static void timeline_failures_are_reported(void)
 {
     wisp_config config = WISP_CONFIG_INIT;
@@ -128,6 +151,7 @@ int main(void)
     TAP_RUN(the_log_has_a_line_per_collection);
     TAP_RUN(phases_come_in_order);
     TAP_RUN(metrics_follow_the_statistics);
+    TAP_RUN(two_heaps_do_not_share_a_timeline);
     TAP_RUN(timeline_failures_are_reported);
     return tap_done();
 }
