@@ -4,9 +4,11 @@
  * Misuse prints one line that names the call and the thread, then aborts.
  *
  * Each function's comment uses three terms:
- *   "Needs a scope"  call it between wisp_enter and wisp_leave.
+ *   "Needs a scope"  call it between wisp_enter and wisp_leave. A call that "needs no scope", or
+ *                    "works in or out of a scope", can be made in either place.
  *   "May park"       a collection can run during the call.
- *   "May block"      it can wait for another thread.
+ *   "May block"      it can wait for another thread, other than at the first use of a type, when
+ *                    any call may briefly take a lock. Parking is such a wait.
  * Names that start with wisp__ or WISP__ are private. */
 #ifndef WISP_H
 #define WISP_H

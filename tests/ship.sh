@@ -92,6 +92,12 @@ loads_module() {
     works LD_LIBRARY_PATH="$prefix/lib" "$@" "$outside/host" "$outside/module.so"
 }
 
+loads_module_in_a_linked_host() {
+    # shellcheck disable=SC2046 # a list of flags
+    "${CC%% *}" -o "$outside/linked-host" "$outside/host.c" -Wl,--no-as-needed $(pkg-config --libs wisp) &&
+        works LD_LIBRARY_PATH="$prefix/lib" "$outside/linked-host" "$outside/module.so"
+}
+
 installs_the_programs_and_every_header() {
     local header staged
     staged=$scratch/staged$(cd "$top_builddir" && echo @prefix@ | ./config.status -q --file=-)
@@ -115,6 +121,7 @@ check "configure names libck-dev if it is missing" names_the_package ck libck-de
 check "configure names libjemalloc-dev if it is missing" names_the_package jemalloc libjemalloc-dev
 if [ "$WITH_JEMALLOC" = yes ]; then
     check "a module loads if jemalloc is preloaded" loads_module LD_PRELOAD=libjemalloc.so.2
+    check "a module loads if the host links wisp" loads_module_in_a_linked_host
     check "a module loads if there is static TLS to spare" \
         loads_module GLIBC_TUNABLES=glibc.rtld.optional_static_tls=16384
 fi

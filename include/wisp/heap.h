@@ -6,14 +6,15 @@
 
 WISP__BEGIN
 
-/* Creates a heap and starts its threads. Needs no scope and never parks.
- * Fails with EINVAL (the log and wisp_last_error name the setting), ENOMEM or EAGAIN. */
+/* Creates a heap and starts its threads. Needs no scope, never parks, may block. Fails with EINVAL
+ * (the log and wisp_last_error name the setting), ENOMEM, EAGAIN, or the error of opening the
+ * timeline. */
 WISP__API wisp_heap *wisp_heap_create(const wisp_config *config_or_null);
 
 /* Disposes and finalizes every object that is left, then frees the heap, its roots and the
  * attachments that wisp_current made. NULL is ignored. Needs no scope; may park and block.
- * Fails with EBUSY while a wisp_attach or a scope is open, and with EAGAIN if the finalizer thread
- * cannot be restarted after fork. */
+ * Fails with EBUSY while a wisp_attach or a scope is open, or on one of the heap's threads; with
+ * EAGAIN if the finalizer thread cannot be restarted after fork. */
 WISP__API int wisp_heap_destroy(wisp_heap *heap);
 
 /* Runs a full collection that starts after the call, and returns after its sweep. It is exact if

@@ -2,7 +2,7 @@
  *
  * Each call waits as if in a blocking region, and never parks while it holds the lock that it was
  * asked for. Use them for any lock that some thread holds across an allocation. Unlock and signal
- * with the usual pthread calls. */
+ * with the usual pthread calls. A failure does not set wisp_last_error. */
 #ifndef WISP_LOCK_H
 #define WISP_LOCK_H
 

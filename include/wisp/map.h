@@ -29,7 +29,8 @@ typedef struct wisp_key {
     };
 } wisp_key;
 
-/* A key of any `length` bytes. They are read during the call that takes the key, and not later. */
+/* A key of any `length` bytes. They are read during the call that takes the key, and not later.
+ * The makers of keys need no scope, never park or block, and cannot fail. */
 WISP__INLINE wisp_key wisp_key_bytes(const void *bytes, size_t length)
 {
     wisp_key key = {bytes || length ? bytes : "", {length}};

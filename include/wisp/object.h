@@ -1,5 +1,6 @@
 /* Allocating, identifying and killing objects. Objects are zeroed, aligned to 16 bytes or to what
- * their type asks, never moved, and have no header. */
+ * their type asks, never moved, and have no header. A call that takes an object ignores the low
+ * four bits of its address, which may be a tag. */
 #ifndef WISP_OBJECT_H
 #define WISP_OBJECT_H
 
@@ -10,7 +11,8 @@ WISP__BEGIN
 /* Allocates an object with room for `flex_count` elements in its flexible array member, and runs
  * its init hooks. Needs a scope; may park, and block at max_bytes or behind the finalizers.
  * Fails with ENOMEM (at the limit, or for a count that overflows), EINVAL (a bad descriptor, or a
- * count for a type that lists no flexible member), or the error of an init hook. */
+ * count for a type that lists no flexible member), ECANCELED (a type with dispose or finalize,
+ * during wisp_heap_destroy), or the error of an init hook. */
 WISP__API void *wisp_new(wisp_thread *t, const wisp_type *type, size_t flex_count);
 
 WISP__INLINE void *wisp__new_fixed(wisp_thread *t, const wisp_type *type, size_t size)

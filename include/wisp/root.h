@@ -18,10 +18,11 @@ WISP__API wisp_root *wisp_root_new(wisp_thread *t, void *obj);
 WISP__API void *wisp_root_get(const wisp_root *root);
 
 /* Points the root at `obj`, which may be NULL. Needs a scope unless `obj` is otherwise kept alive;
- * never parks or blocks in one. A root or an object of another heap is misuse. */
+ * never parks or blocks in one. A NULL root, or one or an object of another heap, is misuse. */
 WISP__API void wisp_root_set(wisp_thread *t, wisp_root *root, void *obj);
 
-/* Names the root in reports. `name` is not copied: it must last as long as the heap.
+/* Names the root in reports. `name` is not copied: it must last as long as the heap. A NULL
+ * root is ignored.
  * Needs no scope, never parks or blocks, cannot fail. */
 WISP__API void wisp_root_set_name(wisp_root *root, const char *name);
 

@@ -10,9 +10,10 @@ WISP__BEGIN
 #define WISP_SNAPSHOT_VALUES 1U
 
 /* Collects, and streams the live objects and their references to the file, which it creates for its
- * owner alone, or replaces. The threads stay stopped until all is written. Works in or out of a
- * scope; may park and block. Fails with the error of opening or writing the file, which is then
- * incomplete; with ENOMEM, EINVAL for a NULL path or an unknown flag, or as wisp_collect. */
+ * owner alone, or overwrites, keeping its mode. The threads stay stopped until all is written.
+ * Works in or out of a scope; may park and block. Fails with the error of opening or writing the
+ * file, which is then incomplete; with ENOMEM, EINVAL for a NULL path or an unknown flag, or as
+ * wisp_collect. */
 WISP__API int wisp_snapshot_write(wisp_thread *t, const char *path, unsigned flags);
 
 WISP__END

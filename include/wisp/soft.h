@@ -35,7 +35,8 @@ WISP__API int wisp_soft_from_path(wisp_thread *t, const char *path, wisp_soft *s
  * a local does. Never parks or blocks, cannot fail. */
 WISP__API const char *wisp_soft_path(wisp_soft soft);
 
-/* Whether both were made from the same text, or both are null. Never parks or blocks. */
+/* Whether both were made from the same text, or both are null. Needs no scope, never parks or
+ * blocks, cannot fail. */
 WISP__API bool wisp_soft_equal(wisp_soft a, wisp_soft b);
 
 /* Its state at some moment of the call. Never parks or blocks, cannot fail. */

@@ -46,8 +46,8 @@ WISP__INLINE void wisp__enter_at(wisp_thread *t, const char *place)
         wisp__enter_slow(t);
 }
 
-/* Opens a scope. Scopes nest, also inside a blocking region. May park.
- * Entering on a stack that is not the thread's (see wisp_set_stack) is misuse. */
+/* Opens a scope. Scopes nest, also inside a blocking region. May park, and does not otherwise
+ * block. Entering on a stack that is not the thread's (see wisp_set_stack) is misuse. */
 WISP__INLINE void wisp_enter(wisp_thread *t)
 {
     wisp__enter_at(t, "an indirect call");
@@ -71,7 +71,8 @@ WISP__INLINE void wisp_leave(wisp_thread *t)
         wisp__leave_unmatched(t);
 }
 
-/* Lets a waiting collection run: for long loops in a scope. May park; does nothing outside one. */
+/* Lets a waiting collection run: for long loops in a scope. May park, and does not otherwise block;
+ * does nothing outside one; cannot fail. */
 WISP__INLINE void wisp_poll(wisp_thread *t)
 {
     /* Relaxed: only a hint, which the slow path checks again. */
@@ -85,8 +86,8 @@ WISP__INLINE void wisp_poll(wisp_thread *t)
  * fail: without memory for the scan, the thread postpones collection instead. */
 WISP__API void wisp_blocking_begin(wisp_thread *t);
 
-/* Ends a blocking region. May park; keeps errno. With no region open, or with a scope still open
- * inside it, it is misuse. */
+/* Ends a blocking region. May park, and does not otherwise block; keeps errno. With no region open,
+ * or with a scope still open inside it, it is misuse. */
 WISP__API void wisp_blocking_end(wisp_thread *t);
 
 /* How many scopes and blocking regions were open at some point. */
@@ -95,16 +96,18 @@ typedef struct wisp_nesting {
     uint32_t regions;
 } wisp_nesting;
 
-/* The current nesting: take it before setjmp. Needs no scope, never parks or blocks. */
+/* The current nesting: take it before setjmp. Needs no scope, never parks or blocks, cannot fail.
+ */
 WISP__API wisp_nesting wisp_nesting_save(wisp_thread *t);
 
 /* After longjmp: closes the scopes of this heap, and the blocking regions, opened since `saved`.
- * Needs no scope; may park. Restoring a deeper nesting than the current one is misuse. */
+ * Needs no scope; may park, and does not otherwise block. Restoring a deeper nesting than the
+ * current one is misuse. */
 WISP__API void wisp_nesting_restore(wisp_thread *t, wisp_nesting saved);
 
 /* For fiber schedulers: the calling thread's next scopes, on every heap, run on the `size` bytes
- * at `low`; NULL means the thread's own stack. Call it at each switch. Never parks or blocks.
- * A scope does not span a switch: calling it with one open is misuse. */
+ * at `low`; NULL means the thread's own stack. Call it at each switch. Needs no scope, never parks
+ * or blocks. A scope does not span a switch: calling it with one open is misuse. */
 WISP__API void wisp_set_stack(wisp_thread *t, void *low, size_t size);
 
 WISP__END

@@ -39,22 +39,50 @@ WISP__INLINE wisp_value wisp__value_of_bytes(wisp_kind kind, const void *data, s
     return value;
 }
 
-#define WISP__VALUE_MAKER(name, value_kind, T, member)                                             \
-    WISP__INLINE wisp_value name(T given)                                                          \
-    {                                                                                              \
-        wisp_value value = wisp__value_of_bytes(value_kind, NULL, 0, NULL);                        \
-        value.as.member = given;                                                                   \
-        return value;                                                                              \
-    }
-
-/* Makers of values, as in wisp_value_int(-1). They need no scope and cannot fail. */
-WISP__VALUE_MAKER(wisp_value_bool, WISP_KIND_BOOL, bool, boolean)
-WISP__VALUE_MAKER(wisp_value_int, WISP_KIND_INT, int64_t, integer)
-WISP__VALUE_MAKER(wisp_value_uint, WISP_KIND_UINT, uint64_t, natural)
-WISP__VALUE_MAKER(wisp_value_float, WISP_KIND_FLOAT, double, real)
-WISP__VALUE_MAKER(wisp_value_ref, WISP_KIND_REF, void *, pointer)
-WISP__VALUE_MAKER(wisp_value_raw, WISP_KIND_RAW, void *, pointer)
-WISP__VALUE_MAKER(wisp_value_weak, WISP_KIND_WEAK, wisp_weak, weak)
+/* Makers of values, as in wisp_value_int(-1). These and the next three need no scope, never park or
+ * block, and cannot fail. */
+WISP__INLINE wisp_value wisp_value_bool(bool given)
+{
+    wisp_value value = wisp__value_of_bytes(WISP_KIND_BOOL, NULL, 0, NULL);
+    value.as.boolean = given;
+    return value;
+}
+WISP__INLINE wisp_value wisp_value_int(int64_t given)
+{
+    wisp_value value = wisp__value_of_bytes(WISP_KIND_INT, NULL, 0, NULL);
+    value.as.integer = given;
+    return value;
+}
+WISP__INLINE wisp_value wisp_value_uint(uint64_t given)
+{
+    wisp_value value = wisp__value_of_bytes(WISP_KIND_UINT, NULL, 0, NULL);
+    value.as.natural = given;
+    return value;
+}
+WISP__INLINE wisp_value wisp_value_float(double given)
+{
+    wisp_value value = wisp__value_of_bytes(WISP_KIND_FLOAT, NULL, 0, NULL);
+    value.as.real = given;
+    return value;
+}
+WISP__INLINE wisp_value wisp_value_ref(void *given)
+{
+    wisp_value value = wisp__value_of_bytes(WISP_KIND_REF, NULL, 0, NULL);
+    value.as.pointer = given;
+    return value;
+}
+WISP__INLINE wisp_value wisp_value_raw(void *given)
+{
+    wisp_value value = wisp__value_of_bytes(WISP_KIND_RAW, NULL, 0, NULL);
+    value.as.pointer = given;
+    return value;
+}
+WISP__INLINE wisp_value wisp_value_weak(wisp_weak given)
+{
+    wisp_value value = wisp__value_of_bytes(WISP_KIND_WEAK, NULL, 0, NULL);
+    value.as.weak = given;
+    return value;
+}
 
 /* Text for a char array, or the name of an enum's value. */
 WISP__INLINE wisp_value wisp_value_text(const char *text, size_t length)

@@ -14,7 +14,7 @@ WISP_STATIC_TYPE(wisp__assets,
                              WISP_REF(wisp__assets, completions, wisp_completions),
                              WISP_REFS(wisp__assets, first, wisp_load),
                              WISP_REFS(wisp__assets, last, wisp_load), WISP_RAW(wisp__assets, due),
-                             WISP_RAW(wisp__assets, pool)));
+                             WISP_RAW(wisp__assets, root), WISP_VALUE(wisp__assets, pool)));
 
 static bool owns_caller(void *state)
 {
@@ -30,7 +30,9 @@ static void stop(void *state)
 
 static void destroy(void *state)
 {
-    wisp__completions_close_all(state);
+    wisp__assets *assets = state;
+    wisp__completions_close_all(assets);
+    wisp_root_free(assets->root);
 }
 
 static void after_fork(void *state)
@@ -60,6 +62,7 @@ wisp__assets *wisp__assets_of(wisp_thread *t)
     WISP_STORE(t, assets->plugins, plugins);
     WISP_STORE(t, assets->records, records);
     assets->heap = t->heap;
+    assets->root = root;
     wisp__pool_init(assets);
     if (!wisp__extension_install(&t->heap->extension, &hooks, assets))
         wisp_root_free(root);

@@ -39,6 +39,7 @@ typedef struct wisp__assets {
 
     /* Usable outside a scope, and without the lock. */
     wisp_heap *heap;
+    wisp_root *root;             /* holds this */
     struct wisp__wakeup changed; /* for those who wait for a request */
     struct wisp__wakeup work;    /* for the pool */
     _Atomic unsigned thread_limit;

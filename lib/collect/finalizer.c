@@ -30,6 +30,9 @@ static __attribute__((noinline)) void finalize(wisp_thread *t, struct wisp__page
     if (wisp__serial_kill(space, granule))
         wisp__run_dispose(t, type, obj);
     wisp__run_finalize(t, type, obj);
+    if (t->fast.depth != 1 || t->regions.count != 0)
+        wisp__misuse("finalize", t->name, "a hook of type %s left its scopes or regions unbalanced",
+                     type->name);
     if (!t->finalizer_was_idle)
         wisp__world_note_use(t->world);
     t->finalizer_was_idle = false;

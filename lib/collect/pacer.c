@@ -121,10 +121,15 @@ static uint64_t overdue(const struct wisp__collector *collector)
            wisp__now() >= GET(pacer->last_pause_at) + GET(pacer->last_pause_ns);
 }
 
+void wisp__pacer_add(struct wisp__pacer *pacer, size_t bytes)
+{
+    ADD(pacer->new_bytes, bytes);
+}
+
 static uint64_t count_allocation(struct wisp__collector *collector, wisp_thread *t)
 {
     if (t->cursors.uncounted_bytes != 0)
-        ADD(collector->pacer.new_bytes, t->cursors.uncounted_bytes);
+        wisp__pacer_add(&collector->pacer, t->cursors.uncounted_bytes);
     t->cursors.uncounted_bytes = 0;
     return overdue(collector);
 }

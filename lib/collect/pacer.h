@@ -36,6 +36,7 @@ void wisp__pacer_note_sweep(struct wisp__collector *collector, uint64_t live_byt
 
 /* No finalizer is waiting, so all off-heap memory from before the last pause is live. */
 void wisp__pacer_settle_external(struct wisp__pacer *pacer);
+void wisp__pacer_add(struct wisp__pacer *pacer, size_t bytes);
 void wisp__pacer_add_external(struct wisp__pacer *pacer, size_t bytes);
 void wisp__pacer_remove_external(struct wisp__collector *collector, size_t bytes);
 uint64_t wisp__pacer_external_bytes(const struct wisp__pacer *pacer);

@@ -41,6 +41,8 @@ void wisp__pressure_main(void *arg)
         if (bytes != 0) {
             wisp_enter(t);
             collector->config->on_pressure(t, bytes, collector->config->pressure_arg);
+            if (t->fast.depth != 1 || t->regions.count != 0)
+                wisp__misuse("on_pressure", t->name, "it left its scopes or regions unbalanced");
             stale_through = atomic_load(&collector->started);
             wisp_leave(t);
         }

@@ -138,7 +138,7 @@ static void *new_large(wisp_thread *t, struct wisp__pool *pool, size_t bytes)
     /* Pairs with the acquire in weak get's slow path, as for a run of small slots. */
     wisp__fence(memory_order_release);
     wisp__set_mark(space, zeroing.first * WISP__PAGE_GRANULES, space->colour);
-    t->cursors.uncounted_bytes += count * WISP__PAGE_BYTES;
+    wisp__pacer_add(&collector->pacer, count * WISP__PAGE_BYTES);
     return wisp__address_of(space, zeroing.first * WISP__PAGE_GRANULES);
 }
 

@@ -25,6 +25,8 @@ int wisp_collect(wisp_thread *t)
 
 void wisp_request_collect(wisp_heap *heap)
 {
+    if (!heap)
+        wisp__misuse("wisp_request_collect", NULL, "the heap is NULL");
     wisp__request_collection(&heap->collector, WISP__CAUSE_REQUEST);
 }
 
@@ -65,6 +67,8 @@ void wisp_external_remove(wisp_thread *t, size_t bytes)
 
 void wisp_heap_stats(wisp_heap *heap, wisp_stats *stats)
 {
+    if (!heap || !stats)
+        wisp__misuse("wisp_heap_stats", NULL, "the heap or the struct is NULL");
     struct wisp__collector *collector = &heap->collector;
     if (stats->size < offsetof(wisp_stats, pause_histogram) + sizeof stats->pause_histogram)
         wisp__misuse("wisp_heap_stats", NULL, "start the struct from WISP_STATS_INIT");

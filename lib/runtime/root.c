@@ -37,7 +37,7 @@ wisp_root *wisp_root_new(wisp_thread *t, void *obj)
 
 void wisp_root_set(wisp_thread *t, wisp_root *root, void *obj)
 {
-    if (!is_null_or_in_heap(t, obj) || wisp__root_world(root) != t->world)
+    if (!is_null_or_in_heap(t, obj) || !root || wisp__root_world(root) != t->world)
         wisp__misuse("wisp_root_set", t->name, "the root or the object is not of this heap");
     bool borrowed = wisp__scope_borrow(t);
     /* Release pairs with the acquire in wisp_root_get. */

@@ -132,7 +132,8 @@ void *wisp_root_get(const wisp_root *root)
 
 void wisp_root_set_name(wisp_root *root, const char *name)
 {
-    atomic_store_explicit(&root->name, name, memory_order_release);
+    if (root)
+        atomic_store_explicit(&root->name, name, memory_order_release);
 }
 
 void wisp_root_free(wisp_root *root)

@@ -149,11 +149,14 @@ static inline bool wisp__in_scope(const wisp_thread *t)
 
 /* For calls that work outside a scope too: opens one only if need be, so that they never park
  * inside the caller's. Pass the result to wisp__scope_return. */
-static inline bool wisp__scope_borrow(wisp_thread *t)
+#define wisp__scope_borrow(t) wisp__scope_borrow_for((t), __func__)
+static inline bool wisp__scope_borrow_for(wisp_thread *t, const char *call)
 {
     bool borrowed = !wisp__in_scope(t);
-    if (WISP__UNLIKELY(borrowed))
+    if (WISP__UNLIKELY(borrowed)) {
+        wisp__refuse_in_hook(call);
         wisp_enter(t);
+    }
     return borrowed;
 }
 

@@ -45,12 +45,42 @@ static void the_dead_are_null_while_the_sweep_is_held_at(const char *step)
     close_heap(t);
 }
 
+static void lookups_miss_the_dead_while_the_sweep_is_held_at(const char *step)
+{
+    wisp_thread *t = open_manual_heap();
+    wisp_map_options options = WISP_MAP_OPTIONS_INIT;
+    options.values = WISP_MAP_WEAK;
+    wisp_soft soft;
+    wisp_enter(t);
+    wisp_map *map = wisp_map_new(t, &options);
+    new_root(t, map);
+    Node *dead = new_node(t, 1);
+    CHECK_EQ(wisp_map_put(t, map, wisp_key_text("dead"), dead, NULL), 0);
+    CHECK_EQ(wisp_path_publish(t, "dead", dead, 0), 0);
+    CHECK_EQ(wisp_soft_from_path(t, "dead", &soft), 0);
+    new_root(t, soft.entry);
+    CHECK(WISP_SOFT_GET(t, Node, soft) == dead);
+    wisp_leave(t);
+
+    hold_a_collection_at(t, step);
+    wisp_enter(t);
+    CHECK(!wisp_map_get(t, map, wisp_key_text("dead")));
+    CHECK(!wisp_map_next(t, map, &(wisp_map_cursor){0}, &(wisp_map_entry){0}));
+    CHECK(!wisp_path_find(t, "dead", NULL));
+    CHECK(!WISP_SOFT_GET(t, Node, soft));
+    wisp_leave(t);
+    finish_the_collection(t);
+    close_heap(t);
+}
+
 static void the_dead_are_null_at_each_step_of_the_sweep(void)
 {
     static const char *const steps[] = {"cycle.released", "sweep.claimed", "sweep.serials_cleared",
                                         "sweep.publishing", "sweep.ending"};
-    for (size_t i = 0; i < COUNT_OF(steps); i++)
+    for (size_t i = 0; i < COUNT_OF(steps); i++) {
         the_dead_are_null_while_the_sweep_is_held_at(steps[i]);
+        lookups_miss_the_dead_while_the_sweep_is_held_at(steps[i]);
+    }
 }
 
 static void resolve(wisp_thread *t, Errand *errand)

@@ -70,6 +70,16 @@ static void *make_garbage(void *heap)
     return NULL;
 }
 
+static void a_large_object_counts_at_once(void)
+{
+    wisp_thread *t = open_heap(NULL);
+    wisp_enter(t);
+    new_bytes(t, 8 * MIB);
+    CHECK(stats_of(t).allocated_bytes >= 8 * MIB);
+    wisp_leave(t);
+    close_heap(t);
+}
+
 static void garbage_never_exhausts_a_limited_heap(void)
 {
     wisp_thread *t = open_limited_heap(8 * MIB, 60000);
@@ -301,6 +311,7 @@ int main(void)
 {
     TAP_RUN(a_full_heap_refuses_and_recovers);
     TAP_RUN(an_object_past_the_limit_is_refused);
+    TAP_RUN(a_large_object_counts_at_once);
     TAP_RUN(garbage_never_exhausts_a_limited_heap);
     TAP_RUN(allocation_gives_up_on_a_postponed_collection);
     TAP_RUN(allocation_starts_collections);

@@ -133,6 +133,46 @@ static void leave_with_a_hostile_name(void)
     wisp_leave(wisp_attach(wisp_heap_create(NULL), "culprit\n%s%n\033[2J"));
 }
 
+static void open_a_scope(wisp_thread *t, Resource *self)
+{
+    (void)self;
+    wisp_enter(t);
+}
+
+static void leave_a_scope_open_in_a_finalizer(void)
+{
+    wisp_thread *t = open_as_culprit();
+    Fate fate = {0};
+    wisp_enter(t);
+    new_resource(t, &fate, open_a_scope);
+    wisp_leave(t);
+    collect_fully(t);
+}
+
+static void look_up_outside_a_scope(void)
+{
+    wisp_map_get(open_as_culprit(), NULL, wisp_key_int(1));
+}
+
+static void emit_another_heaps_event(void)
+{
+    wisp_thread *t = open_as_culprit();
+    wisp_thread *other = open_heap(NULL);
+    wisp_enter(t);
+    wisp_enter(other);
+    wisp_event_emit(t, wisp_event_new(other), NULL);
+}
+
+static void set_a_null_root(void)
+{
+    wisp_root_set(open_as_culprit(), NULL, NULL);
+}
+
+static void ask_a_null_heap_to_collect(void)
+{
+    wisp_request_collect(NULL);
+}
+
 #define CASE(misuse, call, thread)                                                                 \
     {                                                                                              \
 #misuse, misuse, call, thread                                                              \
@@ -156,6 +196,11 @@ static const struct Case {
     CASE(switch_stacks_in_a_scope, "wisp_set_stack", "culprit"),
     CASE(restore_a_deeper_nesting, "wisp_nesting_restore", "culprit"),
     CASE(root_another_heaps_object, "wisp_root_set", "culprit"),
+    CASE(set_a_null_root, "wisp_root_set", "culprit"),
+    CASE(ask_a_null_heap_to_collect, "wisp_request_collect", NULL),
+    CASE(leave_a_scope_open_in_a_finalizer, "Resource", NULL),
+    CASE(look_up_outside_a_scope, "wisp_map_get", "culprit"),
+    CASE(emit_another_heaps_event, "wisp_event_emit", "culprit"),
     CASE(pass_uninitialized_stats, "wisp_heap_stats", NULL),
     CASE(call_the_api_from_a_root_callback, "wisp_attach", NULL),
     CASE(leave_with_a_hostile_name, "wisp_leave", "%s%n"),

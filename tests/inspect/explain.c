@@ -211,6 +211,7 @@ static void open_roots_are_logged_at_destroy(void)
     wisp_enter(t);
     named_root(t, new_node(t, 1), ODD_NAME);
     wisp_root_free(named_root(t, new_node(t, 2), "closed"));
+    CHECK_EQ(wisp_path_publish(t, "makes/the/root/of/paths", new_node(t, 3), 0), 0);
     wisp_leave(t);
     wisp_root_source_range(wisp_thread_heap(t), "globals", NULL, 0);
     close_heap(t);
