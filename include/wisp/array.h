@@ -40,7 +40,7 @@ WISP_EXPORT_DECLARE(wisp_array);
 
 /* Values of the C type V, which holds no strong pointer. */
 #define WISP_OF_VALUES(V)                                                                          \
-    WISP__OF(sizeof(V) + WISP__REQUIRE(!WISP__IS_ARRAY(*(V *)0) && WISP__IS_PLAIN_ITEM(*(V *)0),   \
+    WISP__OF(sizeof(V) + WISP__REQUIRE(!WISP__IS_ARRAY(*(V *)0) && WISP__IS_PLAIN(*(V *)0),        \
                                        "WISP_OF_VALUES on a pointer: use WISP_OF_REFS"),           \
              .kind = WISP__VALUE_KIND(*(V *)0))
 

@@ -66,25 +66,29 @@ typedef struct wisp_field {
          char wisp__unused;                                                                        \
      }))
 
+/* These nest, so each further use of `x` multiplies the time to compile a field. */
 #define WISP__MEMBER(T, f) (((T *)0)->f)
 #define WISP__DECAYED(x) __typeof__(((void)0, (x)))
 #define WISP__HAS_TYPE(x, T) __builtin_types_compatible_p(__typeof__(x), T)
-#define WISP__DECAYS_TO_POINTER(x)                                                                 \
-    (__builtin_classify_type(x) == __builtin_classify_type((void *)0))
-#define WISP__IS_ARRAY(x) (WISP__DECAYS_TO_POINTER(x) && !WISP__HAS_TYPE(x, WISP__DECAYED(x)))
-/* Through the value, since clang does not take an _Atomic pointer for a pointer. */
-#define WISP__IS_POINTER(x) (WISP__DECAYS_TO_POINTER(((void)0, (x))) && !WISP__IS_ARRAY(x))
+#define WISP__DECAYS_TO_POINTER(x) (__builtin_classify_type(x) == __builtin_classify_type(""))
+#ifdef __clang__ /* to which an _Atomic type differs from that of its value, as an array does */
+#define WISP__KEEPS_TYPE(x)                                                                        \
+    (WISP__HAS_TYPE(x, WISP__DECAYED(x)) || WISP__HAS_TYPE(x, _Atomic(WISP__DECAYED(x))))
+#else
+#define WISP__KEEPS_TYPE(x) WISP__HAS_TYPE(x, WISP__DECAYED(x))
+#endif
+#define WISP__IS_ARRAY(x) (WISP__DECAYS_TO_POINTER(x) && !WISP__KEEPS_TYPE(x))
+#define WISP__IS_POINTER(x) (WISP__DECAYS_TO_POINTER(x) && WISP__KEEPS_TYPE(x))
 #define WISP__POINTS_TO(x, T)                                                                      \
-    (!WISP__IS_ARRAY(x) && _Generic(((void)0, (x)), T * : 1, const T * : 1, default : 0))
+    (WISP__KEEPS_TYPE(x) && _Generic(((void)0, (x)), T * : 1, const T * : 1, default : 0))
 /* x[0] for an array, and x itself for anything else. */
-#define WISP__ELEMENT(x) (*__builtin_choose_expr(WISP__IS_ARRAY(x), (x), &(x)))
+#define WISP__ELEMENT(x) (*__builtin_choose_expr(WISP__KEEPS_TYPE(x), &(x), (x)))
 
-/* Whether an element, or the elements of a row, are neither pointers nor soft pointers. */
+/* Whether an element is neither a pointer, a soft pointer, nor a row of pointers. */
 struct wisp_soft;
 struct wisp_soft_class;
-#define WISP__IS_PLAIN(x) WISP__IS_PLAIN_ITEM(WISP__ELEMENT(x))
-#define WISP__IS_PLAIN_ITEM(x)                                                                     \
-    (!WISP__IS_POINTER(x) && !WISP__HAS_TYPE(x, struct wisp_soft) &&                               \
+#define WISP__IS_PLAIN(x)                                                                          \
+    (!WISP__IS_POINTER(WISP__ELEMENT(x)) && !WISP__HAS_TYPE(x, struct wisp_soft) &&                \
      !WISP__HAS_TYPE(x, struct wisp_soft_class))
 
 #define WISP__VALUE_KIND(x)                                                                        \

@@ -3,8 +3,6 @@
 # shellcheck source=tests/tap.sh
 . "$(dirname "$0")/../tap.sh"
 
-read -ra cc <<<"$CC"
-
 # compile CODE FLAG...
 compile() {
     "${cc[@]}" -std=c11 -fsyntax-only -I"$top_srcdir/include" "${@:2}" -x c - <<PROGRAM
@@ -33,9 +31,13 @@ $1
 PROGRAM
 }
 
-# only_the_first_compiles RIGHT WRONG
+# only_the_first_compiles RIGHT WRONG: with clang too, whose built-ins differ from gcc's.
 only_the_first_compiles() {
-    compile "$1" -pedantic -Wall -Wextra -Werror && ! compile "$2" -w
+    local compiler
+    for compiler in "$CC" $(command -v clang); do
+        read -ra cc <<<"$compiler"
+        compile "$1" -pedantic -Wall -Wextra -Werror && ! compile "$2" -w || return
+    done
 }
 
 # field TYPE RIGHT WRONG
