@@ -24,8 +24,8 @@ typedef struct wisp_config {
     /* The most bytes of pages in use; past it allocation fails. Default: reserve_bytes. */
     size_t max_bytes;
     /* The size, off-heap bytes included, that pacing and on_pressure aim to stay under. Default:
-     * three quarters of the cgroup's memory limit, or max_bytes if less. WISP_OFF ignores the
-     * cgroup. */
+     * three quarters of the cgroup's memory limit. WISP_OFF ignores the cgroup. Any value is
+     * lowered to max_bytes if that is set. */
     size_t soft_limit_bytes;
     /* Address space to reserve. Default: 64 GiB, or less if the system refuses that. */
     size_t reserve_bytes;

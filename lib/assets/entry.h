@@ -59,6 +59,8 @@ struct wisp_path_entry {
     char text[];
 };
 
+_Static_assert(offsetof(wisp_path_entry, target) == 0, "programs compile this in");
+
 WISP_DECLARE(wisp_path_entry);
 WISP_DECLARE(wisp__parts);
 WISP_DECLARE(wisp__part);

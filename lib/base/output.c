@@ -42,6 +42,11 @@ int wisp__output_open_unshared(struct wisp__output *out, const char *path)
     return out->error ? wisp__output_close(out) : 0;
 }
 
+void wisp__output_share(struct wisp__output *out)
+{
+    (void)flock(out->fd, LOCK_UN);
+}
+
 static int write_all(int fd, const char *bytes, size_t length)
 {
     while (length != 0) {

@@ -22,6 +22,8 @@ struct wisp__output {
 int wisp__output_open(struct wisp__output *out, const char *path);
 /* The same, but EBUSY if the file is open through this call, in any process. */
 int wisp__output_open_unshared(struct wisp__output *out, const char *path);
+/* Ends that claim. Closing does not, while a forked child has the descriptor. */
+void wisp__output_share(struct wisp__output *out);
 /* A closed pipe is EPIPE, not a signal. */
 int wisp__output_flush(struct wisp__output *out);
 /* Flushes, closes and frees. */

@@ -103,8 +103,7 @@ int wisp__config_resolve(wisp_config *config, const wisp_config *given, uint32_t
             limits.memory_bytes == UINT64_MAX ? SIZE_MAX : limits.memory_bytes / 4 * 3;
     else if (config->soft_limit_bytes == WISP_OFF)
         config->soft_limit_bytes = SIZE_MAX;
-    size_t hard_limit = config->max_bytes ? config->max_bytes : config->reserve_bytes;
-    if (hard_limit)
-        config->soft_limit_bytes = wisp__min(config->soft_limit_bytes, hard_limit);
+    if (config->max_bytes)
+        config->soft_limit_bytes = wisp__min(config->soft_limit_bytes, config->max_bytes);
     return 0;
 }

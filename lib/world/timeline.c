@@ -136,6 +136,7 @@ void wisp__timeline_close(struct wisp__timeline *timeline)
     } else {
         wisp__put(&timeline->out, "]\n");
         wisp__timeline_flush(timeline);
+        wisp__output_share(&timeline->out);
         pthread_mutex_destroy(&timeline->lock);
     }
     wisp__output_close(&timeline->out);

@@ -47,7 +47,7 @@ static void options_override_only_what_they_name(void)
     CHECK_EQ(resolved("huge_pages_after_bytes=64M").huge_pages_after_bytes, 64 * MIB);
     CHECK_EQ(resolved("huge_pages_after_bytes=off").huge_pages_after_bytes, WISP_OFF);
     CHECK(resolved("soft_limit_bytes=off").soft_limit_bytes == SIZE_MAX);
-    CHECK_EQ(resolved("soft_limit_bytes=off,reserve_bytes=4M").soft_limit_bytes, 4 * MIB);
+    CHECK_EQ(resolved("soft_limit_bytes=off,max_bytes=4M").soft_limit_bytes, 4 * MIB);
     wisp_config config = resolved("markers=5,idle_collect_ms=off");
     CHECK_EQ(config.markers, 5);
     CHECK_EQ(config.growth_percent, 50);
