@@ -4,8 +4,10 @@
 #include <limits.h>
 #include <linux/futex.h>
 #include <linux/membarrier.h>
+#include <pthread.h>
 #include <sys/mman.h>
 #include <sys/random.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -124,4 +126,27 @@ bool wisp__discard(void *start, size_t bytes)
 void wisp__advise_huge(void *start, size_t bytes, bool huge)
 {
     advise(start, bytes, huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+}
+
+/* glibc's: an address in the process's first stack. */
+extern void *__libc_stack_end __attribute__((weak));
+
+int wisp__find_own_stack(char **low, size_t *size)
+{
+    pthread_attr_t attributes;
+    int error = pthread_getattr_np(pthread_self(), &attributes);
+    if (error)
+        return error;
+    void *start;
+    pthread_attr_getstack(&attributes, &start, size);
+    pthread_attr_destroy(&attributes);
+    char *high = (char *)start + *size;
+    /* glibc ends the first stack at the mapping below it, which may be a piece of the same stack:
+     * after mlock or madvise, or fork under Valgrind. The kernel leaves 128 MiB free there. */
+    struct rlimit limit;
+    if (&__libc_stack_end && (uintptr_t)__libc_stack_end - (uintptr_t)start < *size &&
+        getrlimit(RLIMIT_STACK, &limit) == 0)
+        *size = wisp__max(*size, wisp__min(limit.rlim_cur, 64 * WISP__MIB));
+    *low = high - *size;
+    return 0;
 }

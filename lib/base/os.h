@@ -74,4 +74,7 @@ bool wisp__discard(void *start, size_t bytes);
 void wisp__advise_huge(void *start, size_t bytes, bool huge);
 size_t wisp__system_page_bytes(void);
 
+/* The range that the calling thread's stack can grow to. Gives 0 or an errno value. */
+int wisp__find_own_stack(char **low, size_t *size);
+
 #endif

@@ -100,16 +100,13 @@ static int prepare_host(struct wisp__host *host)
     int error = exit_key_error ? exit_key_error : pthread_setspecific(exit_key, host);
     if (error || host->own_stack_high)
         return error;
-    pthread_attr_t attributes;
-    void *low;
+    char *low;
     size_t size;
-    error = pthread_getattr_np(pthread_self(), &attributes);
+    error = wisp__find_own_stack(&low, &size);
     if (error)
         return error;
-    pthread_attr_getstack(&attributes, &low, &size);
-    pthread_attr_destroy(&attributes);
     host->stack_low = host->own_stack_low = low;
-    host->stack_high = host->own_stack_high = (char *)low + size;
+    host->stack_high = host->own_stack_high = low + size;
     return 0;
 }
 

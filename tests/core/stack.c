@@ -1,5 +1,8 @@
 /* The traps of conservative scanning (rule 1). Each case leaves one word that refers to an object,
  * in one place, and the object's own address nowhere. */
+#include <alloca.h>
+#include <sys/mman.h>
+
 #include "fixture.h"
 
 /* Subtracted from an address to hide it. Volatile, or the compiler would keep the address. */
@@ -259,8 +262,39 @@ static void stale_words_revive_nothing(void)
     CHECK_EQ(atomic_load(&fate.finalized), 2);
 }
 
+static NOINLINE void collect_from_deep_down(wisp_thread *t)
+{
+    volatile char frame[512 * KIB];
+    frame[0] = 1;
+    wisp_enter(t);
+    Node *list = new_list(t, 10);
+    CHECK_EQ(wisp_collect(t), 0);
+    CHECK(is_list(list, 10) && frame[0]);
+    wisp_leave(t);
+}
+
+static void attach_on_a_split_stack(void)
+{
+    uintptr_t page_bytes = (uintptr_t)sysconf(_SC_PAGESIZE);
+    char *frame = __builtin_frame_address(0);
+    char *page = frame - (uintptr_t)frame % page_bytes - page_bytes;
+    WISP_KEEP(memset(alloca(2 * page_bytes), 0, 2 * page_bytes));
+    REQUIRE(madvise(page, page_bytes, MADV_DONTDUMP) == 0);
+    wisp_thread *t = open_heap(NULL);
+    collect_from_deep_down(t);
+    close_heap(t);
+}
+
+/* As it is after mlock or madvise, or after fork under Valgrind. It must run before any attach. */
+static void the_main_stack_may_be_several_mappings(void)
+{
+    char errors[256];
+    CHECK_EQ(run_in_child(attach_on_a_split_stack, errors, sizeof errors), 0);
+}
+
 int main(void)
 {
+    TAP_RUN(the_main_stack_may_be_several_mappings);
     TAP_RUN(an_interior_pointer_counts);
     TAP_RUN(a_pointer_one_past_the_end_counts);
     TAP_RUN(a_tagged_pointer_counts);

@@ -244,6 +244,10 @@ __attribute__((no_sanitize_address)) static bool is_poison(const volatile void *
 
 static void torture_poisons_freed_slots(void)
 {
+    if (runs_under("valgrind")) {
+        tap_skip("it reads freed slots, which Valgrind rightly reports");
+        return;
+    }
     wisp_thread *t = open_checked_heap(1000);
     Node *kept = new_node(t, 1);
     const Node *small = new_node(t, 2);
