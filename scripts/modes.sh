@@ -15,7 +15,7 @@ make_arm64_sysroot() {
         -o Dir::Cache="$sysroot/apt")
     quietly "${apt[@]}" update
     quietly "${apt[@]}" download libck-dev libck0 libjemalloc-dev libjemalloc2 libjansson-dev \
-        libjansson4 libstdc++6 libgcc-s1
+        libjansson4 libstdc++6 libgcc-s1 libc6
     for package in "$sysroot"/apt/*.deb; do
         dpkg-deb -x "$package" "$sysroot"
     done
@@ -57,7 +57,7 @@ select_mode() {
         export PKG_CONFIG_SYSROOT_DIR=$sysroot
         export WISP_OPTIONS=reserve_bytes=2G # qemu takes seconds to map 64 GiB
         WISP_TEST_RUNNER="qemu-aarch64 -L /usr/aarch64-linux-gnu"
-        export WISP_TEST_RUNNER+=" -E LD_LIBRARY_PATH=$libraries"
+        export WISP_TEST_RUNNER+=" -E LD_LIBRARY_PATH=$libraries -E GCONV_PATH=$libraries/gconv"
         ;;
     *) die "unknown mode '$1': use one of ${modes[*]}" ;;
     esac

@@ -140,9 +140,9 @@ static void brief_attachments_start_collections(void)
     config.idle_collect_ms = WISP_OFF;
     wisp_thread *t = open_heap(&config);
     wisp_heap *heap = wisp_thread_heap(t);
-    for (int i = 0; i < 64; i++) {
+    for (int i = 0; i < 4096; i++) {
         wisp_enter(t);
-        new_bytes(t, MIB);
+        new_bytes(t, 16000); /* a large object would be counted at once */
         wisp_leave(t);
         wisp_detach(t);
         t = wisp_attach(heap, "brief");

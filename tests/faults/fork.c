@@ -118,6 +118,8 @@ static pid_t start_child_quietly(void)
 /* Under a sanitizer the child only exits, for the two reasons above; the parent is checked. */
 static void others_may_be_anywhere(void)
 {
+    if (runs_under("qemu") && children_cannot_start_threads())
+        return;
     wisp_thread *t = open_shared_heap();
     uint64_t random = tap_seed();
     uint64_t seeds[WRITERS];
