@@ -216,7 +216,8 @@ void wisp__marker_push(struct wisp__marker *marker, uintptr_t item)
     *marker->top++ = item;
 }
 
-/* Backwards, so that the targets come off the stack in order. */
+/* Backwards, so that the targets come off the stack in order. The processor cannot foresee the jump
+ * to the next piece, so this prefetches it, and the marks that follow those of adjacent targets. */
 void wisp__marker_visit_refs(struct wisp__marker *marker, void *const *refs, size_t count)
 {
     uintptr_t marks = marker->marks_by_address;
@@ -228,10 +229,12 @@ void wisp__marker_visit_refs(struct wisp__marker *marker, void *const *refs, siz
         top = with_headroom(marker, top);
         for (size_t stop = count - wisp__min(count, WISP__MARK_STACK_HEADROOM / 2); count > stop;) {
             uintptr_t pointer = (uintptr_t)refs[--count];
+            __builtin_prefetch((const char *)((uintptr_t)&refs[count] + WISP__PIECE_BYTES));
             if (is_neighbour(pointer, last) &&
                 __atomic_load_n(mark_of(marks, pointer), __ATOMIC_RELAXED) == unmarked) {
                 __atomic_store_n(mark_of(marks, pointer), paint, __ATOMIC_RELAXED);
                 *top++ = pointer;
+                __builtin_prefetch(mark_of(marks, pointer + WISP__PAGE_BYTES), 1);
             } else if (pointer - marker->base < marker->heap_bytes) {
                 top = follow(marker, top, pointer, last);
                 last = pointer & ~(WISP__GRANULE_BYTES - 1);

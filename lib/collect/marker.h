@@ -16,7 +16,8 @@ enum {
     WISP__BATCH_ITEMS = 2048,
     WISP__MARK_STACK_ITEMS = 4096,
     WISP__MARK_STACK_HEADROOM = 1024, /* what may be pushed between two checks */
-    WISP__EDGE_BUFFER = 128
+    WISP__EDGE_BUFFER = 128,
+    WISP__PIECE_BYTES = 4096 /* of a large array, scanned at one go */
 };
 
 struct wisp__marker {

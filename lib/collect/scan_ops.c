@@ -7,10 +7,6 @@
 #include "heap/pool.h"
 #include "heap/serial.h"
 
-enum {
-    PIECE_BYTES = 4096
-};
-
 /* Relaxed atomics, because two markers may be scanning this object. */
 static void scan_until_killed(struct wisp__marker *marker, void **refs, size_t count)
 {
@@ -81,8 +77,8 @@ static const struct wisp__op *large_array_of(const struct wisp__page *page)
 {
     const struct wisp__layout *layout = page->pool->layout;
     const struct wisp__op *longest = NULL;
-    size_t longest_bytes = PIECE_BYTES;
-    for (size_t i = 0; page->slot_bytes > PIECE_BYTES && i < layout->op_count; i++) {
+    size_t longest_bytes = WISP__PIECE_BYTES;
+    for (size_t i = 0; page->slot_bytes > WISP__PIECE_BYTES && i < layout->op_count; i++) {
         size_t bytes = wisp__op_count(&layout->ops[i], page->slot_bytes) * layout->ops[i].stride;
         if (bytes > longest_bytes) {
             longest = &layout->ops[i];
@@ -98,7 +94,7 @@ static size_t scan_piece(struct wisp__marker *marker, size_t granule, const stru
 {
     const struct wisp__space *space = marker->team->space;
     size_t count = wisp__op_count(op, wisp__page_of(space, granule)->slot_bytes);
-    size_t per_piece = wisp__max(PIECE_BYTES / op->stride, 1);
+    size_t per_piece = wisp__max(WISP__PIECE_BYTES / op->stride, 1);
     size_t leaves = 1;
     while (leaves * per_piece < count)
         leaves *= 2;
