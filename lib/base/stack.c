@@ -30,6 +30,11 @@ __attribute__((no_sanitize_thread)) void wisp__stack_push(struct wisp__stack *st
 __attribute__((no_sanitize_thread)) struct wisp__stack_entry *
 wisp__stack_pop(struct wisp__stack *stack)
 {
+    /* ck counts pops in a char pointer, and adding to NULL is undefined. Every pop comes here
+     * first, so none can have read the value that this replaces. */
+    void **generation = &stack->head_and_generation[1];
+    if (!ck_pr_load_ptr(generation))
+        ck_pr_cas_ptr(generation, NULL, stack);
     ck_stack_entry_t *entry = ck_stack_pop_mpmc((ck_stack_t *)stack);
     wisp__fence(memory_order_acquire); /* pairs with the release in push */
 #ifdef WISP__TSAN
