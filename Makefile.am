@@ -1,7 +1,6 @@
-# One non-recursive Makefile, for GNU make. Each folder's Makefile.inc adds to these lists:
+# One non-recursive Makefile, for GNU make. Each folder's Makefile.inc adds its own files to these:
 #
 #   libwisp_la_SOURCES += lib/layer/file.c     private headers need no listing
-#   wisp_headers += include/wisp/name.h        installed
 #   wisp_tests += tests/name                   a TAP program, built from tests/name.c
 #   wisp_test_scripts += tests/name.sh         a TAP script, .sh or .py
 #   bin_PROGRAMS, noinst_PROGRAMS              these set name_LDADD = libwisp.la
@@ -11,7 +10,6 @@
 
 ACLOCAL_AMFLAGS = -I m4
 
-wisp_headers =
 wisp_tests =
 wisp_test_scripts =
 bin_PROGRAMS =
@@ -40,8 +38,6 @@ libwisp_la_LINK = LD='$(LD)' AR='$(AR)' NM='$(NM)' OBJCOPY='$(OBJCOPY)' RANLIB='
     $(LIBTOOL) $(AM_V_lt) --tag=CC $(LIBTOOLFLAGS) --mode=link $(CCLD) $(libwisp_la_CFLAGS) $(CFLAGS) \
     -version-info $(WISP_VERSION_INFO) -Wl,-z,nodelete -Wl,-Bsymbolic-functions $(LDFLAGS) -o $@
 
-include_HEADERS = include/wisp.h
-pkginclude_HEADERS = $(wisp_headers)
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = wisp.pc
 
@@ -83,27 +79,13 @@ dist-hook:
 	    | while read -r file; do copy='$(abspath $(distdir))'/$$file; \
 	        test -e "$$copy" || { mkdir -p "$${copy%/*}" && cp -p "$$file" "$$copy"; } || exit; done
 
+include include/Makefile.inc
 include lib/Makefile.inc
-include lib/reflect/Makefile.inc
-include lib/containers/Makefile.inc
-include lib/events/Makefile.inc
-include lib/inspect/Makefile.inc
-include lib/assets/Makefile.inc
-include examples/cached/Makefile.inc
-include examples/chat/Makefile.inc
-include lib/json/Makefile.inc
-include examples/demo/Makefile.inc
-include examples/plugin/Makefile.inc
-include examples/config/Makefile.inc
+include examples/Makefile.inc
+include scripts/Makefile.inc
 include tests/Makefile.inc
-include tests/reflect/Makefile.inc
-include tests/json/Makefile.inc
-include tests/containers/Makefile.inc
-include tests/assets/Makefile.inc
 include stress/Makefile.inc
 include bench/Makefile.inc
-include tests/core/Makefile.inc
-include tests/faults/Makefile.inc
+include bench/cached/Makefile.inc
 include models/Makefile.inc
-include tests/servers/Makefile.inc
 include abi/Makefile.inc

@@ -1,1 +1,11 @@
-wisp_test_scripts += tests/ship.sh tests/docs.sh tests/headers.sh
+wisp_test_scripts += tests/demo.sh tests/docs.sh tests/headers.sh tests/ship.sh
+
+include tests/assets/Makefile.inc
+include tests/containers/Makefile.inc
+include tests/core/Makefile.inc
+include tests/faults/Makefile.inc
+include tests/inspect/Makefile.inc
+include tests/json/Makefile.inc
+include tests/maps/Makefile.inc
+include tests/reflect/Makefile.inc
+include tests/servers/Makefile.inc

@@ -2,5 +2,4 @@ if HAVE_JANSSON
 noinst_PROGRAMS += examples/config/wisp-config-service
 examples_config_wisp_config_service_SOURCES = examples/config/service.c
 examples_config_wisp_config_service_LDADD = libwisp-json.la libwisp.la
-wisp_test_scripts += tests/json/service.sh
 endif

@@ -4,4 +4,3 @@ examples_demo_wisp_demo_SOURCES = \
     examples/demo/main.c \
     examples/demo/market.c
 examples_demo_wisp_demo_LDADD = libwisp.la
-wisp_test_scripts += tests/demo.sh

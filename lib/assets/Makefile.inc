@@ -1,5 +1,3 @@
-wisp_headers += include/wisp/loader.h include/wisp/path.h include/wisp/request.h \
-    include/wisp/soft.h include/wisp/soft_class.h
 libwisp_la_SOURCES += \
     lib/assets/assets.c \
     lib/assets/completions.c \

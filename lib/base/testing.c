@@ -1,7 +1,10 @@
 #include "base/testing.h"
 
 #include <stdatomic.h>
+#include <stdlib.h>
 
+#include "base/check.h"
+#include "base/report.h"
 #include "base/schedule.h"
 
 #ifdef WISP_TESTING
@@ -30,6 +33,12 @@ bool wisp__injected_failure(const char *resource)
     bool (*should_fail)(const char *) =
         atomic_load_explicit(&wisp__test_should_fail, memory_order_acquire);
     return should_fail && should_fail(resource);
+}
+
+void wisp__check_failed(const char *condition, const char *file, int line)
+{
+    wisp__log(NULL, "%s:%d: broken invariant: %s", file, line, condition);
+    abort();
 }
 
 #endif

@@ -1,2 +1,2 @@
-wisp_headers += include/wisp/event.h
-libwisp_la_SOURCES += lib/events/event.c
+libwisp_la_SOURCES += \
+    lib/events/event.c

@@ -18,7 +18,6 @@ json_sources = \
     lib/json/write_value.c
 
 if HAVE_JANSSON
-wisp_headers += include/wisp/json.h
 pkgconfig_DATA += wisp-json.pc
 lib_LTLIBRARIES += libwisp-json.la
 libwisp_json_la_SOURCES = $(json_sources) lib/base/text.c

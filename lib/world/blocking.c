@@ -2,30 +2,9 @@
  * registers and frames, so it saves every word of the stack that points into the heap. A thread
  * changes its saved words only while it runs, so the marker reads them without a lock. */
 #include <errno.h>
-#include <string.h>
 
-#include "base/offheap.h"
 #include "world/scan.h"
 #include "world/suspend.h"
-
-static bool make_room(struct wisp__vector *vector, size_t item_bytes)
-{
-    if (vector->count < vector->capacity)
-        return true;
-    size_t capacity = wisp__max(2 * vector->capacity, 16);
-    /* Not realloc: a child forked at any point frees what `vector` points to. */
-    void *old = vector->items;
-    void *items = wisp__malloc(capacity * item_bytes);
-    if (!items)
-        return false;
-    if (old)
-        memcpy(items, old, vector->count * item_bytes);
-    vector->items = items;
-    vector->capacity = capacity;
-    atomic_signal_fence(memory_order_seq_cst);
-    wisp__free(old);
-    return true;
-}
 
 static struct wisp__region *innermost_region(const wisp_thread *t)
 {
@@ -35,8 +14,9 @@ static struct wisp__region *innermost_region(const wisp_thread *t)
 static void save_word(uintptr_t word, void *arg)
 {
     wisp_thread *t = arg;
-    if (make_room(&t->saved_words, sizeof word))
-        ((uintptr_t *)t->saved_words.items)[t->saved_words.count++] = word;
+    uintptr_t *saved = wisp__vector_push(&t->saved_words, sizeof word);
+    if (saved)
+        *saved = word;
     else
         t->unsaved_level = t->host->region_level;
 }
@@ -50,12 +30,11 @@ static void suspend_scope(wisp_thread *t, const char *stack_low)
                                   .entered_at = t->fast.entered_at};
     wisp__note_stack(t, stack_low);
     wisp__scan_stack(t, stack_low, save_word, t);
-    if (t->unsaved_level || !make_room(&t->regions, sizeof region)) {
+    if (t->unsaved_level || !wisp__vector_push(&t->regions, sizeof region)) {
         t->unsaved_level = region.level;
         t->saved_words.count = region.first_word;
         return;
     }
-    t->regions.count++;
     *innermost_region(t) = region;
     wisp__stop_running(t);
 }

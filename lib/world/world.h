@@ -11,6 +11,7 @@
 #include <wisp/thread.h>
 
 #include "base/report.h"
+#include "base/vector.h"
 #include "base/wakeup.h"
 #include "heap/cursor.h"
 #include "world/roots.h"
@@ -33,12 +34,6 @@ struct wisp__region {
     size_t first_word; /* its part of wisp_thread.saved_words */
     const char *stack_low;
     const char *entered_at;
-};
-
-struct wisp__vector {
-    void *items;
-    size_t count;
-    size_t capacity;
 };
 
 /* A system thread, with its attachments to all heaps. Only that thread changes it. */

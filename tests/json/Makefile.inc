@@ -8,6 +8,7 @@ json_test_libs = libwisp-json-testing.a $(LDADD) $(JANSSON_LIBS)
 
 wisp_tests += tests/json/files tests/json/graphs tests/json/reading tests/json/replay_graph \
     tests/json/replay_path
+wisp_test_scripts += tests/json/service.sh
 tests_json_files_LDADD = $(json_test_libs)
 tests_json_graphs_CPPFLAGS = $(libwisp_json_testing_a_CPPFLAGS)
 tests_json_graphs_LDADD = $(json_test_libs)

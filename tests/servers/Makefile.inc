@@ -1,8 +1,6 @@
 wisp_test_scripts += tests/servers/chat.py
 
 if HAVE_LIBEVENT
-noinst_PROGRAMS += bench/cached/load
-bench_cached_load_LDADD =
 wisp_test_scripts += \
     tests/servers/cached_bench.py \
     tests/servers/cached_clients.py \

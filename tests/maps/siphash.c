@@ -2,7 +2,7 @@
  * openssl mac -macopt hexkey:KEY -macopt size:8 -macopt c-rounds:1 -macopt d-rounds:3 SIPHASH */
 #include "containers/siphash.h"
 
-#include "tap.h"
+#include "../tap.h"
 
 static const struct wisp__sip_key key = {0x0706050403020100U, 0x0f0e0d0c0b0a0908U};
 

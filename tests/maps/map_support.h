@@ -2,7 +2,7 @@
 #ifndef WISP_TESTS_MAP_SUPPORT_H
 #define WISP_TESTS_MAP_SUPPORT_H
 
-#include "support.h"
+#include "../support.h"
 
 typedef struct Item {
     uint64_t id;

@@ -1,0 +1,9 @@
+libwisp_la_SOURCES += \
+    lib/heap/cursor.c \
+    lib/heap/marks.c \
+    lib/heap/pages.c \
+    lib/heap/poison.c \
+    lib/heap/pool.c \
+    lib/heap/scavenge.c \
+    lib/heap/serial.c \
+    lib/heap/space.c

@@ -1,0 +1,14 @@
+libwisp_la_SOURCES += \
+    lib/runtime/alloc.c \
+    lib/runtime/collect.c \
+    lib/runtime/config.c \
+    lib/runtime/extension.c \
+    lib/runtime/fork.c \
+    lib/runtime/heap.c \
+    lib/runtime/object.c \
+    lib/runtime/open_roots.c \
+    lib/runtime/options.c \
+    lib/runtime/root.c \
+    lib/runtime/verify.c \
+    lib/runtime/verify_objects.c \
+    lib/runtime/verify_pages.c

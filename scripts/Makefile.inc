@@ -1,0 +1,1 @@
+pkgdata_DATA = scripts/gdb/wisp-gdb.py
