@@ -33,8 +33,8 @@ lib_LTLIBRARIES = libwisp.la
 libwisp_la_SOURCES =
 libwisp_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden -fno-semantic-interposition
 libwisp_la_LIBADD = $(wisp_libs)
-libwisp_la_LINK = LD='$(LD)' AR='$(AR)' NM='$(NM)' OBJCOPY='$(OBJCOPY)' RANLIB='$(RANLIB)' \
-    $(SHELL) $(srcdir)/scripts/link-library '$(JEMALLOC_ARCHIVE)' \
+libwisp_la_LINK = AR='$(AR)' RANLIB='$(RANLIB)' \
+    $(SHELL) $(srcdir)/scripts/link-library '$(JEMALLOC_OBJECT)' \
     $(LIBTOOL) $(AM_V_lt) --tag=CC $(LIBTOOLFLAGS) --mode=link $(CCLD) $(libwisp_la_CFLAGS) $(CFLAGS) \
     -version-info $(WISP_VERSION_INFO) -Wl,-z,nodelete -Wl,-Bsymbolic-functions $(LDFLAGS) -o $@
 

@@ -1,32 +1,38 @@
-dnl WISP_JEMALLOC finds jemalloc, and how to link it so that it does not replace the program's malloc
-dnl and operator new, which it also defines. The first definition in load order wins, so it must come
-dnl after libc and libstdc++. Between them it is fatal: its new would be paired with libc's free.
-dnl - libwisp.so alone names it, after those two. It goes to the linker through -Wl, since libtool
-dnl   would repeat a plain -l on every program's command line.
-dnl - libwisp.a carries a private copy, made from JEMALLOC_ARCHIVE by scripts/link-library.
-dnl - Where the system has no such archive, static users get the same order from wisp.pc.
+dnl WISP_JEMALLOC gives the library a private copy of jemalloc, made from the system's archive of
+dnl position-independent code. The shared jemalloc will not do: whatever links it shows malloc,
+dnl operator new and sdallocx to the whole process.
+dnl
+dnl scripts/private-jemalloc makes the copy, JEMALLOC_OBJECT. It goes to the linker through -Wl,
+dnl since libtool would repeat it on every program's command line; scripts/link-library adds it to
+dnl libwisp.a.
 AC_DEFUN([WISP_JEMALLOC], [
 AC_ARG_WITH([jemalloc],
             [AS_HELP_STRING([--without-jemalloc],
-                            [take off-heap memory from malloc: for sanitizers and dlopen])])
+                            [take off-heap memory from malloc: for dlopen and ThreadSanitizer])])
 AS_IF([test "$with_jemalloc" != no], [
-    with_jemalloc=yes
     PKG_CHECK_MODULES([OFFHEAP], [jemalloc >= 5], [],
         [AC_MSG_ERROR([jemalloc is missing: install the package libjemalloc-dev (jemalloc-devel on Fedora), or pass --without-jemalloc])])
-    WISP_DEFINES="$WISP_DEFINES -DWISP_HAVE_JEMALLOC"
-    wisp_first=-lc
-    AS_IF([test -f "`$CC -print-file-name=libstdc++.so.6`"], [wisp_first=-lc,-l:libstdc++.so.6])
-    dnl libtool puts -Wl options ahead of the objects, where --as-needed would drop the library.
-    OFFHEAP_LIBS=`echo " $OFFHEAP_LIBS" | sed "s/ -ljemalloc/ -Wl,--push-state,--no-as-needed,$wisp_first,-ljemalloc,--pop-state/"`
-
-    AC_MSG_CHECKING([for a jemalloc archive to embed in libwisp.a])
-    JEMALLOC_ARCHIVE=`$PKG_CONFIG --variable=libdir jemalloc`/libjemalloc_pic.a
-    AS_IF([test -f "$JEMALLOC_ARCHIVE" && test -n "$OBJCOPY"],
-          [OFFHEAP_STATIC_LIBS="-lm -ldl"],
-          [JEMALLOC_ARCHIVE= OFFHEAP_STATIC_LIBS=$OFFHEAP_LIBS])
-    AC_MSG_RESULT([${JEMALLOC_ARCHIVE:-none}])
+    AC_MSG_CHECKING([for a jemalloc archive to embed])
+    wisp_archive=`$PKG_CONFIG --variable=libdir jemalloc`/libjemalloc_pic.a
+    AS_IF([test -f "$wisp_archive" && test -n "$OBJCOPY"], [
+        AC_MSG_RESULT([$wisp_archive])
+        with_jemalloc=yes
+        JEMALLOC_OBJECT=private-jemalloc.obj
+        LD="$LD" NM="$NM" OBJCOPY="$OBJCOPY" $SHELL "$srcdir/scripts/private-jemalloc" \
+            "$wisp_archive" $JEMALLOC_OBJECT ||
+            AC_MSG_ERROR([cannot make a private copy of $wisp_archive: pass --without-jemalloc])
+        WISP_DEFINES="$WISP_DEFINES -DWISP_HAVE_JEMALLOC"
+        OFFHEAP_STATIC_LIBS="-lm -ldl"
+        OFFHEAP_LIBS="-Wl,$JEMALLOC_OBJECT $OFFHEAP_STATIC_LIBS"
+    ], [
+        AC_MSG_RESULT([none])
+        AS_IF([test "$with_jemalloc" = yes],
+              [AC_MSG_ERROR([--with-jemalloc needs objcopy and $wisp_archive])])
+        AC_MSG_WARN([off-heap memory will come from malloc, for want of objcopy or $wisp_archive])
+        with_jemalloc=no OFFHEAP_CFLAGS= OFFHEAP_LIBS=
+    ])
 ])
-AC_SUBST([JEMALLOC_ARCHIVE])
+AC_SUBST([JEMALLOC_OBJECT])
 AC_SUBST([OFFHEAP_STATIC_LIBS])
 AC_SUBST([WITH_JEMALLOC], [$with_jemalloc])
 ])

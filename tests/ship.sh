@@ -120,7 +120,7 @@ check_install tarball --with-jemalloc="$WITH_JEMALLOC"
 check "configure names libck-dev if it is missing" names_the_package ck libck-dev
 check "configure names libjemalloc-dev if it is missing" names_the_package jemalloc libjemalloc-dev
 if [ "$WITH_JEMALLOC" = yes ]; then
-    check "a module loads if jemalloc is preloaded" loads_module LD_PRELOAD=libjemalloc.so.2
+    check "a module loads if wisp is preloaded" loads_module LD_PRELOAD=libwisp.so.0
     check "a module loads if the host links wisp" loads_module_in_a_linked_host
     check "a module loads if there is static TLS to spare" \
         loads_module GLIBC_TUNABLES=glibc.rtld.optional_static_tls=16384

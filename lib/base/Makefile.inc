@@ -1,3 +1,5 @@
+DISTCLEANFILES = $(JEMALLOC_OBJECT)
+
 libwisp_la_SOURCES += \
     lib/base/fork.c \
     lib/base/limits.c \

@@ -1,65 +1,28 @@
 #include "base/offheap.h"
 
+#include <errno.h>
+#include <malloc.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/os.h"
+#include "base/sanitizer.h"
 #include "base/testing.h"
 
 enum {
     NATURAL_ALIGN = 16
 };
 
-#ifdef WISP_HAVE_JEMALLOC
+struct allocator {
+    void *(*allocate)(size_t align, size_t size, bool zeroed);
+    void *(*reallocate)(void *memory, size_t size);
+    void (*release)(void *memory);
+    size_t (*size_of)(void *memory);
+    void (*purge)(void);
+};
 
-#include <jemalloc/jemalloc.h>
-#include <pthread.h>
-#include <stdio.h>
-
-static pthread_once_t arena_once = PTHREAD_ONCE_INIT;
-static unsigned arena;
-
-static void create_arena(void)
-{
-    size_t size = sizeof arena;
-    if (mallctl("arenas.create", &arena, &size, NULL, 0) != 0)
-        arena = 0;
-}
-
-/* A thread cache would mix this arena's memory with the application's. */
-static int arena_flags(void)
-{
-    pthread_once(&arena_once, create_arena);
-    return MALLOCX_ARENA(arena) | MALLOCX_TCACHE_NONE;
-}
-
-static void *allocate(size_t align, size_t size, bool zeroed)
-{
-    return mallocx(size, arena_flags() | MALLOCX_ALIGN(align) | (zeroed ? MALLOCX_ZERO : 0));
-}
-
-static void *reallocate(void *memory, size_t size)
-{
-    return rallocx(memory, size, arena_flags());
-}
-
-static void release(void *memory)
-{
-    dallocx(memory, MALLOCX_TCACHE_NONE);
-}
-
-void wisp__offheap_purge(void)
-{
-    char name[32];
-    pthread_once(&arena_once, create_arena);
-    (void)snprintf(name, sizeof name, "arena.%u.purge", arena);
-    mallctl(name, NULL, NULL, NULL, 0);
-}
-
-#else
-
-static void *allocate(size_t align, size_t size, bool zeroed)
+static void *libc_allocate(size_t align, size_t size, bool zeroed)
 {
     if (align <= NATURAL_ALIGN)
         return zeroed ? calloc(1, size) : malloc(size);
@@ -67,31 +30,128 @@ static void *allocate(size_t align, size_t size, bool zeroed)
     return memory && zeroed ? memset(memory, 0, size) : memory;
 }
 
-static void *reallocate(void *memory, size_t size)
-{
-    return realloc(memory, size);
-}
-
-static void release(void *memory)
-{
-    free(memory);
-}
-
 /* The C library's heap is the application's to trim. */
-void wisp__offheap_purge(void)
+static void libc_purge(void)
 {
+}
+
+static const struct allocator libc = {libc_allocate, realloc, free, malloc_usable_size, libc_purge};
+
+#ifdef WISP_HAVE_JEMALLOC
+
+#include <jemalloc/jemalloc.h>
+#include <unistd.h>
+
+/* The copy that scripts/private-jemalloc makes. Hidden here, these are not exported. */
+#pragma GCC visibility push(hidden)
+extern __typeof__(mallocx) wisp__je_mallocx;
+extern __typeof__(rallocx) wisp__je_rallocx;
+extern __typeof__(dallocx) wisp__je_dallocx;
+extern __typeof__(sallocx) wisp__je_sallocx;
+extern __typeof__(mallctl) wisp__je_mallctl;
+
+/* The copy calls these for MALLOC_CONF and /etc/malloc.conf, which are meant for the program's
+ * jemalloc: a second one that obeyed them would start threads and overwrite its profiles. */
+const char *wisp__je_getenv(const char *name);
+const char *wisp__je_secure_getenv(const char *name);
+ssize_t wisp__je_readlink(const char *path, const char *target, size_t capacity);
+#pragma GCC visibility pop
+
+/* Few arenas and no thread caches, so that a purge reaches all that is free. The program break is
+ * the C library's. */
+const char *wisp__je_getenv(const char *name)
+{
+    return strcmp(name, "MALLOC_CONF") == 0 ? "narenas:1,tcache:false,dss:disabled" : NULL;
+}
+
+const char *wisp__je_secure_getenv(const char *name)
+{
+    return wisp__je_getenv(name);
+}
+
+ssize_t wisp__je_readlink(const char *path, const char *target, size_t capacity)
+{
+    (void)path, (void)target, (void)capacity;
+    errno = ENOENT;
+    return -1;
+}
+
+static void *jemalloc_allocate(size_t align, size_t size, bool zeroed)
+{
+    return wisp__je_mallocx(size, MALLOCX_ALIGN(align) | (zeroed ? MALLOCX_ZERO : 0));
+}
+
+static void *jemalloc_reallocate(void *memory, size_t size)
+{
+    return wisp__je_rallocx(memory, size, 0);
+}
+
+static void jemalloc_release(void *memory)
+{
+    wisp__je_dallocx(memory, 0);
+}
+
+static size_t jemalloc_size_of(void *memory)
+{
+    return wisp__je_sallocx(memory, 0);
+}
+
+static void jemalloc_purge(void)
+{
+    _Static_assert(MALLCTL_ARENAS_ALL == 4096, "the name below means every arena");
+    wisp__je_mallctl("arena.4096.purge", NULL, NULL, NULL, 0);
+}
+
+static const struct allocator jemalloc = {jemalloc_allocate, jemalloc_reallocate, jemalloc_release,
+                                          jemalloc_size_of, jemalloc_purge};
+
+/* LeakSanitizer follows pointers only through memory that its own malloc gave. */
+static const struct allocator *allocator(void)
+{
+    return __lsan_register_root_region ? &libc : &jemalloc;
+}
+
+#else
+
+static const struct allocator *allocator(void)
+{
+    return &libc;
 }
 
 #endif
+
+/* Relaxed: it orders nothing. It fills its cache line, since every block writes it. */
+static struct {
+    _Alignas(WISP__CACHE_LINE) _Atomic size_t bytes;
+} held;
+
+static void count_bytes(size_t gained, size_t lost)
+{
+    atomic_fetch_add_explicit(&held.bytes, gained - lost, memory_order_relaxed);
+}
+
+size_t wisp__offheap_bytes(void)
+{
+    return atomic_load_explicit(&held.bytes, memory_order_relaxed);
+}
+
+void wisp__offheap_purge(void)
+{
+    allocator()->purge();
+}
 
 static bool refused(size_t size)
 {
     return size > PTRDIFF_MAX || wisp__injected_failure("malloc");
 }
 
-static void *counted(void *memory)
+static void *allocate(size_t align, size_t size, bool zeroed)
 {
-    wisp__count_blocks(memory != NULL);
+    void *memory = refused(size) ? NULL : allocator()->allocate(align, wisp__max(size, 1), zeroed);
+    if (memory) {
+        wisp__count_blocks(1);
+        count_bytes(allocator()->size_of(memory), 0);
+    }
     return memory;
 }
 
@@ -99,18 +159,19 @@ void wisp__free(void *memory)
 {
     if (memory) {
         wisp__count_blocks(-1);
-        release(memory);
+        count_bytes(0, allocator()->size_of(memory));
+        allocator()->release(memory);
     }
 }
 
 void *wisp__malloc(size_t size)
 {
-    return refused(size) ? NULL : counted(allocate(NATURAL_ALIGN, wisp__max(size, 1), false));
+    return allocate(NATURAL_ALIGN, size, false);
 }
 
 void *wisp__calloc_aligned(size_t align, size_t size)
 {
-    return refused(size) ? NULL : counted(allocate(align, wisp__max(size, 1), true));
+    return allocate(align, size, true);
 }
 
 void *wisp__calloc(size_t count, size_t size)
@@ -124,7 +185,11 @@ void *wisp__realloc(void *memory, size_t size)
 {
     if (!memory)
         return wisp__malloc(size);
-    return refused(size) ? NULL : reallocate(memory, wisp__max(size, 1));
+    size_t before = allocator()->size_of(memory);
+    void *moved = refused(size) ? NULL : allocator()->reallocate(memory, wisp__max(size, 1));
+    if (moved)
+        count_bytes(allocator()->size_of(moved), before);
+    return moved;
 }
 
 char *wisp__strdup(const char *text)

@@ -1,4 +1,4 @@
-/* All memory that is not a slot: jemalloc, in an arena of wisp's own, or else the C library.
+/* All memory that is not a slot: a private copy of jemalloc, or else the C library.
  * Never mix these with malloc and free. Allocation gives NULL on failure. */
 #ifndef WISP_BASE_OFFHEAP_H
 #define WISP_BASE_OFFHEAP_H
@@ -13,6 +13,10 @@ void *wisp__calloc_aligned(size_t align, size_t size);
 void *wisp__realloc(void *memory, size_t size);
 char *wisp__strdup(const char *text);
 void wisp__free(void *memory);
+
+/* The bytes in the blocks that have not been freed, of every heap in the process, as the allocator
+ * rounded them up. Freed memory that awaits a purge is not counted. One relaxed load. */
+size_t wisp__offheap_bytes(void);
 
 /* Gives freed memory back to the system. */
 void wisp__offheap_purge(void);

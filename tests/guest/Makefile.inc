@@ -1,0 +1,1 @@
+wisp_tests += tests/guest/offheap
