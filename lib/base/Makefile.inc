@@ -7,6 +7,8 @@ libwisp_la_SOURCES += \
     lib/base/offheap.c \
     lib/base/os.c \
     lib/base/output.c \
+    lib/base/own_thread.c \
+    lib/base/proc.c \
     lib/base/report.c \
     lib/base/schedule.c \
     lib/base/stack.c \

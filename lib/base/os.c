@@ -5,6 +5,7 @@
 #include <linux/futex.h>
 #include <linux/membarrier.h>
 #include <pthread.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/resource.h>
@@ -42,6 +43,11 @@ uint64_t wisp__random_seed(void)
     if (system_call(SYS_getrandom, (uintptr_t)&seed, sizeof seed, GRND_NONBLOCK, 0) > 0)
         return seed;
     return wisp__mix(wisp__now() ^ wisp__mix((uintptr_t)&seed));
+}
+
+pid_t wisp__thread_id(void)
+{
+    return (pid_t)system_call(SYS_gettid, 0, 0, 0, 0);
 }
 
 void wisp__futex_wait(_Atomic uint32_t *word, uint32_t expected, uint64_t timeout_ns)
@@ -131,7 +137,7 @@ void wisp__advise_huge(void *start, size_t bytes, bool huge)
 /* glibc's: an address in the process's first stack. */
 extern void *__libc_stack_end __attribute__((weak));
 
-int wisp__find_own_stack(char **low, size_t *size)
+static int ask_libc_for_stack(char **low, size_t *size)
 {
     pthread_attr_t attributes;
     int error = pthread_getattr_np(pthread_self(), &attributes);
@@ -140,13 +146,57 @@ int wisp__find_own_stack(char **low, size_t *size)
     void *start;
     pthread_attr_getstack(&attributes, &start, size);
     pthread_attr_destroy(&attributes);
-    char *high = (char *)start + *size;
-    /* glibc ends the first stack at the mapping below it, which may be a piece of the same stack:
-     * after mlock or madvise, or fork under Valgrind. The kernel leaves 128 MiB free there. */
-    struct rlimit limit;
-    if (&__libc_stack_end && (uintptr_t)__libc_stack_end - (uintptr_t)start < *size &&
-        getrlimit(RLIMIT_STACK, &limit) == 0)
-        *size = wisp__max(*size, wisp__min(limit.rlim_cur, 64 * WISP__MIB));
-    *low = high - *size;
+    *low = start;
     return 0;
+}
+
+/* An address in the first stack that is above every frame. The kernel puts AT_RANDOM's bytes there.
+ */
+static uintptr_t first_stack_origin(void)
+{
+    return &__libc_stack_end ? (uintptr_t)__libc_stack_end : getauxval(AT_RANDOM);
+}
+
+/* The C libraries round the first stack's end in ways of their own. */
+static bool ends_near(const char *low, size_t size, uintptr_t high)
+{
+    uintptr_t end = (uintptr_t)low + size;
+    return wisp__max(end, high) - wisp__min(end, high) <= wisp__system_page_bytes();
+}
+
+/* The C library is no authority on the first stack. glibc needs /proc, and ends the stack at the
+ * mapping below it, which may be a piece of the same stack: after mlock or madvise, or fork under
+ * Valgrind. musl gives only what has been touched so far. */
+static int find_stack(char **low, size_t *size)
+{
+    /* The kernel leaves 128 MiB free for that stack, and more if the limit was higher at exec. */
+    const size_t surely_free = 64 * WISP__MIB;
+    const size_t largest = 16 * WISP__GIB;
+    struct rlimit limit;
+    if (wisp__thread_id() != getpid() || getrlimit(RLIMIT_STACK, &limit) != 0)
+        return ask_libc_for_stack(low, size);
+    uintptr_t high = wisp__round_up(first_stack_origin() + 1, wisp__system_page_bytes());
+    size_t room = wisp__min(limit.rlim_cur, wisp__min(largest, high));
+    size_t sure_room = wisp__min(room, surely_free);
+    /* Elsewhere, the caller is on a fiber, or is the child that another thread forked. */
+    bool is_on_it = high - (uintptr_t)__builtin_frame_address(0) < sure_room;
+    if (!is_on_it || room > sure_room) {
+        int error = ask_libc_for_stack(low, size);
+        if (!is_on_it && (error == ENOMEM || (!error && !ends_near(*low, *size, high))))
+            return error;
+        /* Only glibc knows where the next mapping is. */
+        if (!error && &__libc_stack_end)
+            room = wisp__max(*size, sure_room);
+    }
+    *low = (char *)(high - room); /* NOLINT(performance-no-int-to-ptr) */
+    *size = room;
+    return 0;
+}
+
+int wisp__find_own_stack(char **low, size_t *size)
+{
+    int saved = errno;
+    int error = find_stack(low, size);
+    errno = saved;
+    return error;
 }

@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 #define WISP__US ((uint64_t)1000)
 #define WISP__MS (1000 * WISP__US)
@@ -53,6 +54,8 @@ static inline void wisp__cpu_relax(void)
 uint64_t wisp__now(void);
 void wisp__sleep(uint64_t ns);
 uint64_t wisp__random_seed(void);
+/* The kernel's number for the calling thread. */
+pid_t wisp__thread_id(void);
 
 /* Sleeps while *word == expected, for at most timeout_ns; may return early. */
 void wisp__futex_wait(_Atomic uint32_t *word, uint32_t expected, uint64_t timeout_ns);

@@ -3,14 +3,8 @@
 #include "base/worker.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <sched.h>
-#include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/offheap.h"
@@ -25,22 +19,25 @@ enum {
 
 static _Thread_local const struct wisp__worker *this_worker;
 
-static void *worker_main(void *arg)
+static void worker_main(void *arg)
 {
     struct wisp__worker *worker = arg;
     this_worker = worker;
-    atomic_store(&worker->system_id, (pid_t)syscall(SYS_gettid));
+    atomic_store(&worker->system_id, wisp__thread_id());
     prctl(PR_SET_NAME, worker->name);
     worker->run(worker->arg);
-    return NULL;
 }
 
+/* Sandboxes often forbid setting affinity, so it is set only where that changes it. */
 static void copy_affinity(struct wisp__worker *from, pthread_t to)
 {
-    cpu_set_t allowed[8];
+    cpu_set_t wanted[8];
+    cpu_set_t inherited[8];
     if (atomic_load(&from->state) == RUNNING &&
-        pthread_getaffinity_np(from->thread, sizeof allowed, allowed) == 0)
-        pthread_setaffinity_np(to, sizeof allowed, allowed);
+        pthread_getaffinity_np(from->thread.handle, sizeof wanted, wanted) == 0 &&
+        pthread_getaffinity_np(to, sizeof inherited, inherited) == 0 &&
+        !CPU_EQUAL_S(sizeof wanted, wanted, inherited))
+        pthread_setaffinity_np(to, sizeof wanted, wanted);
 }
 
 static int create_thread(struct wisp__worker *worker)
@@ -50,19 +47,10 @@ static int create_thread(struct wisp__worker *worker)
         return EAGAIN;
     if (wisp__injected_failure("thread"))
         return EAGAIN;
-    /* A fault in a user's hook must still reach the program's crash handler. */
-    static const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS};
-    sigset_t blocked;
-    sigset_t before;
-    sigfillset(&blocked);
-    for (size_t i = 0; i < sizeof faults / sizeof *faults; i++)
-        sigdelset(&blocked, faults[i]);
     int saved = errno;
-    pthread_sigmask(SIG_SETMASK, &blocked, &before);
-    int error = pthread_create(&worker->thread, NULL, worker_main, worker);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    int error = wisp__own_thread_start(&worker->thread, worker_main, worker);
     if (!error && worker->runs_beside)
-        copy_affinity(worker->runs_beside, worker->thread);
+        copy_affinity(worker->runs_beside, worker->thread.handle);
     errno = saved;
     return error;
 }
@@ -105,10 +93,7 @@ void wisp__worker_stop(struct wisp__worker *worker, struct wisp__wakeup *sleeps_
     atomic_store(&worker->stopping, true);
     if (claim(worker, STOPPED) == RUNNING) {
         wisp__wakeup_notify(sleeps_on);
-        int cancel_state;
-        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-        pthread_join(worker->thread, NULL);
-        pthread_setcancelstate(cancel_state, NULL);
+        wisp__own_thread_join(&worker->thread);
         atomic_store(&worker->state, STOPPED);
     }
     wisp__free(worker->provision);
@@ -120,41 +105,9 @@ bool wisp__worker_is_caller(const struct wisp__worker *worker)
     return this_worker == worker;
 }
 
-/* Raw calls, because the C library's are cancellation points. */
-static void read_stat_file(pid_t thread, char *text, size_t capacity)
-{
-    int saved = errno;
-    (void)snprintf(text, capacity, "/proc/self/task/%d/stat", thread);
-    long fd = syscall(SYS_openat, AT_FDCWD, text, O_RDONLY | O_CLOEXEC);
-    long length = fd < 0 ? 0 : syscall(SYS_read, fd, text, capacity - 1);
-    text[length < 0 ? 0 : length] = '\0';
-    if (fd >= 0)
-        syscall(SYS_close, fd);
-    errno = saved;
-}
-
 struct wisp__activity wisp__worker_activity(struct wisp__worker *worker)
 {
-    enum {
-        STATE_FIELD = 3,
-        USER_TICKS_FIELD = 14,
-        SYSTEM_TICKS_FIELD = 15
-    };
-    char text[512];
-    read_stat_file(atomic_load(&worker->system_id), text, sizeof text);
-    struct wisp__activity activity = {0};
-    /* The second field is the name, in parentheses, and may hold anything. */
-    const char *at = strrchr(text, ')');
-    for (int field = STATE_FIELD; field <= SYSTEM_TICKS_FIELD && at && (at = strchr(at, ' '));
-         field++) {
-        at++;
-        if (field == STATE_FIELD)
-            activity.runnable = *at == 'R';
-        else if (field >= USER_TICKS_FIELD)
-            activity.cpu_ns +=
-                strtoull(at, NULL, 10) * (WISP__SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
-    }
-    return activity;
+    return wisp__thread_activity(atomic_load(&worker->system_id));
 }
 
 void wisp__worker_after_fork(struct wisp__worker *worker)
@@ -163,7 +116,7 @@ void wisp__worker_after_fork(struct wisp__worker *worker)
     atomic_store(&worker->system_id, survived ? getpid() : 0);
     if (survived) {
         /* The thread that started it may have been lost before it could say so. */
-        worker->thread = pthread_self();
+        worker->thread.handle = pthread_self();
         atomic_store(&worker->state, RUNNING);
     } else if (atomic_load(&worker->state) != STOPPED) {
         atomic_store(&worker->state, ABSENT);

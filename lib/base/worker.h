@@ -2,8 +2,8 @@
 #ifndef WISP_BASE_WORKER_H
 #define WISP_BASE_WORKER_H
 
-#include <pthread.h>
-
+#include "base/own_thread.h"
+#include "base/proc.h"
 #include "base/wakeup.h"
 
 /* Set name, run and arg in a zeroed struct. `run` loops until wisp__worker_should_stop. */
@@ -21,12 +21,7 @@ struct wisp__worker {
     _Atomic int state;
     _Atomic bool stopping;
     _Atomic pid_t system_id; /* zero until the thread has begun */
-    pthread_t thread;
-};
-
-struct wisp__activity {
-    bool runnable; /* running, or waiting only for a processor */
-    uint64_t cpu_ns;
+    struct wisp__own_thread thread;
 };
 
 /* Starts the thread unless it runs or was stopped. 0, or the error of pthread_create. */
@@ -37,7 +32,6 @@ bool wisp__worker_should_stop(struct wisp__worker *worker);
 /* Tells the thread to stop, notifies `sleeps_on`, and joins it. It never starts again. */
 void wisp__worker_stop(struct wisp__worker *worker, struct wisp__wakeup *sleeps_on);
 bool wisp__worker_is_caller(const struct wisp__worker *worker);
-/* What the kernel says of the thread, in some microseconds. All zero if /proc cannot tell. */
 struct wisp__activity wisp__worker_activity(struct wisp__worker *worker);
 /* In the child: forgets the parent's thread, unless that is the one that forked. */
 void wisp__worker_after_fork(struct wisp__worker *worker);

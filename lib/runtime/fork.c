@@ -51,6 +51,7 @@ static void after_fork(void)
 static void after_fork_in_child(void)
 {
     wisp__fork_generation_advance();
+    wisp__own_threads_after_fork();
     for (wisp_heap *heap = heaps; heap; heap = heap->next) {
         wisp__world_after_fork(&heap->world);
         wisp__pages_after_fork(&heap->space);

@@ -8,6 +8,7 @@
 #include <sys/prctl.h>
 
 #include "base/offheap.h"
+#include "base/own_thread.h"
 #include "base/testing.h"
 #include "world/suspend.h"
 #include "world/world.h"
@@ -96,6 +97,7 @@ static void create_exit_key(void)
 
 static int prepare_host(struct wisp__host *host)
 {
+    wisp__note_program_thread();
     pthread_once(&exit_key_once, create_exit_key);
     int error = exit_key_error ? exit_key_error : pthread_setspecific(exit_key, host);
     if (error || host->own_stack_high)

@@ -1,1 +1,3 @@
-wisp_tests += tests/guest/offheap
+wisp_tests += \
+    tests/guest/last_thread \
+    tests/guest/offheap
