@@ -1,4 +1,4 @@
-/* Growth of the concurrent map: invariants 1 and 4 of lib/containers/map_layout.h.
+/* Growth of the concurrent map: invariants 1, 4 and 6 of lib/containers/map_layout.h.
  *
  *   get           wisp_map_get (map_read.c) and wisp__map_view_of (map_layout.h)
  *   put           apply (map_write.c)
@@ -133,7 +133,8 @@ inline rebuild(key, low, high) {
        segment[low].value[0] = segment[seg].value[0];
        segment[high].value[1] = segment[seg].value[1];
        retire(low, high);
-       publish(key)
+       publish(key);
+       retire(seg, seg) /* it forgets its successors */
     fi;
     segment[seg].lock = FREE
 }

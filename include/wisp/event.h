@@ -39,7 +39,7 @@ WISP__API int wisp_event_bind(wisp_thread *t, wisp_event *event, void *target,
  * is gone, or the bits name no binding. Needs a scope, never parks or blocks, cannot fail. */
 WISP__API bool wisp_event_unbind(wisp_thread *t, wisp_binding binding);
 
-/* Ends every binding, which also stops emits in progress. NULL is ignored.
+/* Ends every binding, in constant time, which also stops emits in progress. NULL is ignored.
  * Needs a scope, never parks, may wait briefly for another thread's bind, cannot fail. */
 WISP__API void wisp_event_clear(wisp_thread *t, wisp_event *event);
 

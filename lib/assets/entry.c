@@ -16,11 +16,12 @@ WISP_TYPE(wisp_path_entry, WISP_FIELDS(WISP_WEAK(wisp_path_entry, target),
                                        WISP_FLEX_VALUES(wisp_path_entry, text)));
 WISP_TYPE(wisp__parts, WISP_FIELDS(WISP_REF(wisp__parts, by_name, wisp_map)));
 WISP_TYPE(wisp__part, WISP_FIELDS(WISP_REF(wisp__part, parts, wisp__parts)));
-WISP_TYPE(wisp__pin,
-          WISP_FIELDS(WISP_REF_ANY(wisp__pin, object), WISP_REF(wisp__pin, next, wisp__pin)));
+WISP_TYPE(wisp__pin, WISP_FIELDS(WISP_REF_ANY(wisp__pin, object)));
+WISP_TYPE(wisp__keeper, WISP_FIELDS(WISP_REF_ANY(wisp__keeper, object),
+                                    WISP_REF(wisp__keeper, next, wisp__keeper)));
 WISP_TYPE(wisp__record, WISP_FIELDS(WISP_REF(wisp__record, entry, wisp_path_entry),
                                     WISP_REF(wisp__record, parts, wisp__parts),
-                                    WISP_REF(wisp__record, kept, wisp__pin)));
+                                    WISP_REF(wisp__record, kept, wisp__keeper)));
 
 static const char *fault_in_characters(const char *path)
 {

@@ -2,7 +2,8 @@
  *
  *   path table ..> entry ..> object       "..>" is weak
  *   object ==> record --> entry           "==>" is an ephemeron: a named object keeps its entry
- *   request or record --> pin --> object  and entry ..> pin, so that a swap can update it
+ *   request or record --> keeper --> pin --> object
+ *   entry ..> pin                         so that a swap can update the pin
  *
  * Invariants
  * 1. `target`, `alias`, `pin`, `load` and a record's fields are written under the assets lock.
@@ -32,17 +33,25 @@ typedef struct wisp__part {
     wisp__parts *parts;
 } wisp__part;
 
-/* Keeps one object alive: a path's current one, or a member of a list. */
+/* Keeps a path's current object alive, for as long as some keeper keeps the pin. When two paths
+ * become one, the pin of lower rank keeps the other pin instead. The ranks limit such a chain to
+ * the logarithm of the number of pins. */
 typedef struct wisp__pin {
     void *object;
-    struct wisp__pin *next;
+    uint32_t rank; /* the length of the longest chain that ends here */
 } wisp__pin;
+
+/* Keeps one part or pin alive, as a member of a list. */
+typedef struct wisp__keeper {
+    void *object;
+    struct wisp__keeper *next;
+} wisp__keeper;
 
 /* What an object owns because it has, or had, a path. */
 typedef struct wisp__record {
     wisp_path_entry *entry; /* the object has this path only while it is the entry's target */
     wisp__parts *parts;
-    wisp__pin *kept; /* its parts, and the pins of its dependencies */
+    wisp__keeper *kept; /* its parts, and the pins of its dependencies */
 } wisp__record;
 
 struct wisp_path_entry {
@@ -65,6 +74,7 @@ WISP_DECLARE(wisp_path_entry);
 WISP_DECLARE(wisp__parts);
 WISP_DECLARE(wisp__part);
 WISP_DECLARE(wisp__pin);
+WISP_DECLARE(wisp__keeper);
 WISP_DECLARE(wisp__record);
 
 /* All of these need a scope. The first two may park, and fail with errno. */

@@ -45,7 +45,7 @@ typedef struct wisp__want {
     wisp_load *dependent;
     struct wisp__want *next; /* of the same owner */
     wisp_load *spare;        /* until the path has no load to join, or it is settled */
-    wisp__pin *holder;       /* its `object` is the pin of the path, until it is settled */
+    wisp__keeper *holder;    /* keeps the pin of the path */
 
     wisp_load *load; /* while it is open */
     struct wisp__want *previous_waiter;
@@ -78,7 +78,7 @@ struct wisp_load {
     /* Its output. */
     void *result;
     wisp__parts *parts;
-    wisp__pin *kept;
+    wisp__keeper *kept;
     wisp__want *needs; /* those before it in the list are settled */
     wisp__want *last_need;
     wisp__outcome outcome;

@@ -176,10 +176,15 @@ static void move_pin(wisp_thread *t, wisp_path_entry *from, wisp_path_entry *to)
 {
     wisp__pin *pin = wisp_weak_get(t, from->pin);
     wisp__pin *existing = wisp_weak_get(t, to->pin);
-    if (!existing)
+    if (pin && existing && pin->rank <= existing->rank) {
+        existing->rank += pin->rank == existing->rank;
+        WISP_STORE(t, pin->object, existing);
+    } else if (pin) {
+        WISP_STORE(t, pin->object, target_of(t, to));
         WISP_STORE(t, to->pin, from->pin);
-    if (pin)
-        WISP_STORE(t, pin->object, existing ? existing : target_of(t, to));
+        if (existing)
+            WISP_STORE(t, existing->object, pin);
+    }
     WISP_STORE(t, from->pin, (wisp_weak){0});
 }
 

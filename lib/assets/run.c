@@ -109,7 +109,7 @@ int wisp_load_set_result(wisp_thread *t, wisp_load *load, void *obj)
     return 0;
 }
 
-static void keep(wisp_thread *t, wisp_load *load, wisp__pin *holder)
+static void keep(wisp_thread *t, wisp_load *load, wisp__keeper *holder)
 {
     WISP_STORE(t, holder->next, load->kept);
     WISP_STORE(t, load->kept, holder);
@@ -143,7 +143,7 @@ int wisp_load_add_part(wisp_thread *t, wisp_load *load, const char *name, void *
 {
     wisp__require_scope(t, __func__);
     wisp__parts *parts = check_part(t, load, name, obj) ? NULL : parts_of(t, load);
-    wisp__pin *holder = parts ? WISP_NEW(t, wisp__pin) : NULL;
+    wisp__keeper *holder = parts ? WISP_NEW(t, wisp__keeper) : NULL;
     wisp__part *part = holder ? WISP_NEW(t, wisp__part) : NULL;
     if (!part)
         return pass_on(load);

@@ -79,7 +79,7 @@ wisp__want *wisp__want_new(wisp_thread *t, wisp_path_entry *entry)
         return NULL;
     wisp__want *want = WISP_NEW(t, wisp__want);
     wisp_load *spare = want ? WISP_NEW(t, wisp_load) : NULL;
-    wisp__pin *holder = spare ? WISP_NEW(t, wisp__pin) : NULL;
+    wisp__keeper *holder = spare ? WISP_NEW(t, wisp__keeper) : NULL;
     wisp__pin *pin = holder ? WISP_NEW(t, wisp__pin) : NULL;
     if (!pin)
         return NULL;

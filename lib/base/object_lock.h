@@ -32,6 +32,13 @@ static inline uint32_t wisp__object_lock_held_word(void)
     return wisp__fork_generation() << WISP__LOCK_GENERATION_SHIFT | WISP__LOCK_HELD;
 }
 
+/* For checks: whether some thread holds it. Relaxed, since the holder reads its own store. */
+static inline bool wisp__object_lock_is_held(const wisp__object_lock *lock)
+{
+    return (atomic_load_explicit(&lock->word, memory_order_relaxed) &
+            ~(uint32_t)WISP__LOCK_WAITERS) == wisp__object_lock_held_word();
+}
+
 static inline bool wisp__object_lock_try(wisp__object_lock *lock)
 {
     uint32_t held = wisp__object_lock_held_word();

@@ -126,6 +126,7 @@ static void publish(wisp_thread *t, wisp__map_table *table, wisp__map_view retir
         if (entries[i] != wisp__map_pack(retired))
             continue;
         wisp__map_segment *next = i < span / 2 ? retired.segment->lower : retired.segment->upper;
+        WISP__CHECK(next && next != retired.segment);
         WISP_STORE(t, entries[i],
                    wisp__map_pack((wisp__map_view){next, next->capacity, next->depth}));
         wisp__step("map.entry_published");
@@ -171,6 +172,7 @@ static int new_successors(wisp_thread *t, wisp__map_table *table, wisp__map_view
 int wisp__map_rebuild(wisp_thread *t, wisp__map_table *table, wisp__map_view view, uint64_t hash)
 {
     wisp__map_segment *old = view.segment;
+    WISP__CHECK(wisp__map_is_writable(view));
     if (wisp__map_entries_can_die(table->map))
         wisp__map_vacate_dead(t, table, view);
     uint32_t entries = wisp__map_tally(&old->occupied);
@@ -191,6 +193,9 @@ int wisp__map_rebuild(wisp_thread *t, wisp__map_table *table, wisp__map_view vie
         WISP_STORE(t, old->lower, halves[0].segment);
         wisp__step("map.retired");
         publish(t, table, view, hash);
+        /* No entry names `old` now, so no other thread's publish will read these. */
+        WISP_STORE(t, old->lower, old);
+        WISP_STORE(t, old->upper, old);
     }
     wisp__object_lock_release(&old->lock);
     return 0;

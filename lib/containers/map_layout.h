@@ -12,10 +12,12 @@
  * 3. A slot's word is written before its payload. With integer keys the word is the key, and never
  *    changes. With byte keys it is the hash and may, so readers check the payload's own key.
  * 4. Growth copies a segment to one or two successors, retires it, then points the directory at
- *    them. A retired segment never changes. A writer that meets one finishes the directory update
- *    and starts again; it never reaches a successor except through the directory.
+ *    them. A retired segment's slots never change. A writer that meets one finishes the directory
+ *    update and starts again; it never reaches a successor except through the directory.
  * 5. Every count rises before its slot is filled and falls after it is vacated. With 3 and 4, a
  *    writer that vanishes at any instruction, as in fork, leaves a valid map.
+ * 6. Once the directory is updated, a retired segment forgets its successors. Otherwise one stale
+ *    stack word that names it would keep every later segment alive.
  *
  * models/map_growth.pml checks the protocol. */
 #ifndef WISP_CONTAINERS_MAP_LAYOUT_H
@@ -52,7 +54,8 @@ typedef struct wisp__map_segment {
     _Atomic uint32_t used;     /* slots that are not empty */
     _Atomic uint32_t occupied; /* at most `used` */
     uint16_t capacity, depth;
-    /* For the lower and upper half of its hashes, maybe the same. Setting `lower` retires it. */
+    /* Its successors for the lower and the upper half of its hashes, which may be one segment.
+     * Setting `lower` retires it. Both point to this segment once it has forgotten them. */
     struct wisp__map_segment *lower, *upper;
     wisp__map_slot slots[];
 } wisp__map_segment;

@@ -11,6 +11,7 @@ static void adjust(_Atomic uint32_t *count, int by)
 wisp__map_place wisp__map_locate(wisp_thread *t, wisp__map_table *table, wisp__map_view view,
                                  wisp_key key, uint64_t hash)
 {
+    WISP__CHECK(wisp__map_is_writable(view));
     const wisp_map *map = table->map;
     uint64_t word = wisp__map_word_for(key, hash);
     uint64_t vacated = wisp__map_vacated(map, view);
@@ -42,6 +43,7 @@ wisp__map_place wisp__map_locate(wisp_thread *t, wisp__map_table *table, wisp__m
 void wisp__map_occupy(wisp_thread *t, wisp__map_table *table, wisp__map_view view,
                       wisp__map_slot *slot, uint64_t word, uint64_t payload)
 {
+    WISP__CHECK(wisp__map_is_writable(view));
     if (!slot->payload)
         adjust(&view.segment->used, 1);
     adjust(&view.segment->occupied, 1);
@@ -68,6 +70,7 @@ static void trim_run(wisp_thread *t, wisp__map_view view, uint32_t last, uint64_
 void wisp__map_vacate(wisp_thread *t, wisp__map_table *table, wisp__map_view view,
                       wisp__map_slot *slot)
 {
+    WISP__CHECK(wisp__map_is_writable(view));
     uint64_t vacated = wisp__map_vacated(table->map, view);
     WISP_STORE(t, slot->payload, vacated);
     wisp__step("map.vacated");
@@ -104,6 +107,7 @@ void wisp__map_vacate_dead(wisp_thread *t, wisp__map_table *table, wisp__map_vie
 void wisp__map_copy(wisp_thread *t, const wisp_map *map, wisp__map_view from,
                     const wisp__map_view halves[2])
 {
+    WISP__CHECK(wisp__map_is_writable(from));
     uint64_t vacated = wisp__map_vacated(map, from);
     for (uint32_t i = 0; i < from.capacity; i++) {
         const wisp__map_slot *slot = &from.segment->slots[i];

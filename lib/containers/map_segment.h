@@ -2,7 +2,14 @@
 #ifndef WISP_CONTAINERS_MAP_SEGMENT_H
 #define WISP_CONTAINERS_MAP_SEGMENT_H
 
+#include "base/check.h"
 #include "containers/map_layout.h"
+
+/* For checks: the segment is locked, and has not been retired. */
+static inline bool wisp__map_is_writable(wisp__map_view view)
+{
+    return wisp__object_lock_is_held(&view.segment->lock) && !view.segment->lower;
+}
 
 /* Where a key is, or with a NULL value, where it would go. */
 typedef struct wisp__map_place {

@@ -4,4 +4,5 @@ wisp_tests += \
     tests/containers/event \
     tests/containers/heaps \
     tests/containers/shared \
+    tests/containers/stale_words \
     tests/containers/string

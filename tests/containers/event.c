@@ -119,6 +119,71 @@ static void handlers_may_change_the_event(void)
     check_middle_handler(clear_event, "ab", "");
 }
 
+static wisp_binding doomed[200];
+
+/* The emit stands on an unlinked binding whose successors have been collected. */
+static void lose_the_successors(wisp_thread *caller, void *target, void *payload)
+{
+    unbind_self(caller, target, payload);
+    for (size_t i = 0; i < COUNT_OF(doomed); i++)
+        CHECK(wisp_event_unbind(caller, doomed[i]));
+    CHECK_EQ(wisp_event_emit(caller, ((Listener *)target)->event, payload), 2);
+    CHECK_EQ(wisp_collect(caller), 0);
+}
+
+static void *bind_the_doomed(void *event)
+{
+    wisp_thread *binder = wisp_attach(wisp_thread_heap(t), "binder");
+    wisp_enter(binder);
+    for (size_t i = 0; i < COUNT_OF(doomed); i++)
+        CHECK_EQ(wisp_event_bind(binder, event, event, record, &doomed[i]), 0);
+    wisp_leave(binder);
+    wisp_detach(binder);
+    return NULL;
+}
+
+static void an_emit_that_loses_its_place_calls_nobody_twice(void)
+{
+    wisp_enter(t);
+    wisp_event *event = wisp_event_new(t);
+    Listener *a = listen_with(event, 'a', record);
+    a->other = listen_with(event, 'b', lose_the_successors);
+    /* On another thread, so that this one's stack has no word that names them. */
+    wisp_blocking_begin(t);
+    join_thread(start_thread(bind_the_doomed, event));
+    wisp_blocking_end(t);
+    a->other->other = listen_with(event, 'c', record);
+    CHECK(emits(event, "abacc"));
+    WISP_KEEP(a);
+    wisp_leave(t);
+}
+
+static size_t steps_taken;
+
+static void count_step(const char *step)
+{
+    steps_taken += strncmp(step, "event.", strlen("event.")) == 0;
+}
+
+static void clearing_takes_one_step_and_ends_every_binding(void)
+{
+    wisp_enter(t);
+    wisp_event *event = wisp_event_new(t);
+    Listener *a = listen_with(event, 'a', record);
+    for (int i = 0; i < 5000; i++)
+        CHECK_EQ(wisp_event_bind(t, event, a, record, NULL), 0);
+    wisp__test_on_step = count_step;
+    wisp_event_clear(t, event);
+    wisp__test_on_step = (void (*)(const char *))0;
+    CHECK_EQ(steps_taken, 1);
+    CHECK(!wisp_event_unbind(t, a->binding));
+    CHECK_EQ(wisp_event_count(t, event), 0);
+    a->other = listen_with(event, 'b', record);
+    CHECK(emits(event, "b"));
+    CHECK(wisp_event_unbind(t, a->other->binding));
+    wisp_leave(t);
+}
+
 static void drop_emitter(wisp_thread *caller, void *target, void *payload)
 {
     Listener *self = target;
@@ -361,6 +426,8 @@ int main(void)
     TAP_RUN(emit_needs_a_scope);
     t = open_heap(NULL);
     TAP_RUN(handlers_may_change_the_event);
+    TAP_RUN(an_emit_that_loses_its_place_calls_nobody_twice);
+    TAP_RUN(clearing_takes_one_step_and_ends_every_binding);
     TAP_RUN(a_handler_may_kill_and_drop_the_emitter);
     TAP_RUN(a_target_lives_for_its_call_and_no_longer);
     TAP_RUN(dead_bindings_do_not_pile_up);

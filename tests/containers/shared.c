@@ -260,6 +260,9 @@ static void *write_until_held(void *heap)
 {
     wisp_thread *t = wisp_attach(heap, "writer");
     write_everything(t);
+    wisp_enter(t);
+    wisp_event_clear(t, shared->event);
+    wisp_leave(t);
     wisp_detach(t);
     return NULL;
 }
@@ -298,9 +301,10 @@ static _Noreturn void use_in_child(wisp_thread *t)
 
 static void a_child_can_use_what_a_lost_thread_was_writing(void)
 {
-    static const char *const steps[] = {
-        "array.copied",  "array.pushed",     "array.change",    "array.shifted", "array.changed",
-        "buffer.copied", "buffer.compacted", "buffer.appended", "event.linked",  "event.unlink"};
+    static const char *const steps[] = {"array.copied",     "array.pushed",    "array.change",
+                                        "array.shifted",    "array.changed",   "buffer.copied",
+                                        "buffer.compacted", "buffer.appended", "event.linked",
+                                        "event.unlink",     "event.cleared"};
     if (children_cannot_start_threads())
         return;
     for (size_t i = 0; i < COUNT_OF(steps); i++) {
