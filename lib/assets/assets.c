@@ -69,17 +69,6 @@ wisp__assets *wisp__assets_of(wisp_thread *t)
     return wisp__assets_if_any(t);
 }
 
-int wisp__check_options(const char *what, const void *options, size_t known)
-{
-    size_t size = options ? *(const size_t *)options : 0;
-    if (size < known)
-        return wisp__fail(EINVAL, "a %s must start from its _INIT macro", what);
-    for (size_t i = known; i < size; i++)
-        if (((const char *)options)[i])
-            return wisp__fail(EINVAL, "the %s sets a field that this version lacks", what);
-    return 0;
-}
-
 void *wisp__expect_type(wisp_thread *t, const char *path, void *obj, const wisp_type *type_or_null)
 {
     if (!type_or_null || wisp_is_a(t, obj, type_or_null))

@@ -73,9 +73,6 @@ static inline bool wisp__assets_are_closing(const wisp__assets *assets)
     return atomic_load(&assets->heap->extension.closing);
 }
 
-/* Checks the `size` of an options struct of `known` bytes, and that any later fields are zero. */
-int wisp__check_options(const char *what, const void *options, size_t known);
-
 /* `obj` if it is a `type_or_null`. Otherwise NULL with EPROTOTYPE. */
 void *wisp__expect_type(wisp_thread *t, const char *path, void *obj, const wisp_type *type_or_null);
 

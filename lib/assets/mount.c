@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "assets/assets.h"
+#include "base/sized.h"
 
 static void finalize(wisp_thread *t, void *self)
 {
@@ -79,14 +80,17 @@ static int add(wisp_thread *t, const char *prefix, const wisp_loader *loader)
 
 int wisp_mount(wisp_thread *t, const char *prefix, const wisp_loader *loader)
 {
+    static const struct wisp__sized_struct sized =
+        WISP__SIZED_STRUCT(wisp_loader, WISP_LOADER_INIT);
     wisp__refuse_in_hook(__func__);
+    wisp_loader copy;
     char normal[WISP_PATH_MAX_BYTES + 2];
-    if (normalize(normal, prefix) || wisp__check_options("wisp_loader", loader, sizeof *loader))
+    if (normalize(normal, prefix) || wisp__sized_read(&sized, &copy, loader))
         return EINVAL;
-    if (!loader->load)
+    if (!copy.load)
         return wisp__fail(EINVAL, "wisp_mount: the loader has no load function");
     bool borrowed = wisp__scope_borrow(t);
-    int error = add(t, normal, loader);
+    int error = add(t, normal, &copy);
     wisp__scope_return(t, borrowed);
     return error;
 }

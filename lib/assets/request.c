@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "assets/load.h"
+#include "base/sized.h"
 
 WISP_TYPE(wisp_request,
           WISP_FIELDS(WISP_REF(wisp_request, completions, wisp_completions),
@@ -108,9 +109,13 @@ void *wisp_soft_reload(wisp_thread *t, wisp_soft soft)
     return load_now(t, soft, NULL, true);
 }
 
-static int check_options(wisp_thread *t, const wisp_request_options *options)
+static int read_options(wisp_thread *t, wisp_request_options *options,
+                        const wisp_request_options *given_or_null)
 {
-    if (wisp__check_options("wisp_request_options", options, sizeof *options))
+    static const struct wisp__sized_struct sized =
+        WISP__SIZED_STRUCT(wisp_request_options, WISP_REQUEST_OPTIONS_INIT);
+    *options = (wisp_request_options)WISP_REQUEST_OPTIONS_INIT;
+    if (given_or_null && wisp__sized_read(&sized, options, given_or_null))
         return EINVAL;
     if (options->priority < WISP_PRIORITY_LOW || options->priority > WISP_PRIORITY_URGENT)
         return wisp__fail(EINVAL, "%d is not a wisp_priority", options->priority);
@@ -133,9 +138,8 @@ wisp_request *wisp_request_load(wisp_thread *t, const wisp_soft *softs, size_t c
                                 const wisp_request_options *options_or_null)
 {
     wisp__require_scope(t, __func__);
-    static const wisp_request_options defaults = WISP_REQUEST_OPTIONS_INIT;
-    const wisp_request_options *options = options_or_null ? options_or_null : &defaults;
-    if (check_options(t, options) ||
+    wisp_request_options options;
+    if (read_options(t, &options, options_or_null) ||
         (count && !softs && wisp__fail(EINVAL, "wisp_request_load: the soft pointers are NULL")))
         return NULL;
     wisp__assets *assets = wisp__assets_of(t);
@@ -145,16 +149,16 @@ wisp_request *wisp_request_load(wisp_thread *t, const wisp_soft *softs, size_t c
         return NULL;
     wisp_root_set_name(root, "load request");
     atomic_store(&request->root, root);
-    if (options->on_done)
-        WISP_STORE(t, request->completions, options->completions);
-    request->on_done = options->on_done;
-    request->arg = options->arg;
-    request->has_owner = options->owner != NULL;
-    WISP_STORE(t, request->owner, wisp_weak_of(t, options->owner));
+    if (options.on_done)
+        WISP_STORE(t, request->completions, options.completions);
+    request->on_done = options.on_done;
+    request->arg = options.arg;
+    request->has_owner = options.owner != NULL;
+    WISP_STORE(t, request->owner, wisp_weak_of(t, options.owner));
 
     wisp__loads_lock(t, assets);
     for (size_t i = 0; i < count; i++)
-        wisp__want_submit(t, assets, request->wants[i], options->priority, options->reload);
+        wisp__want_submit(t, assets, request->wants[i], options.priority, options.reload);
     if (count == 0)
         end(t, assets, request, WISP_REQUEST_LOADED);
     wisp__loads_unlock(t, assets);

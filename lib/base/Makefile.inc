@@ -11,6 +11,7 @@ libwisp_la_SOURCES += \
     lib/base/proc.c \
     lib/base/report.c \
     lib/base/schedule.c \
+    lib/base/sized.c \
     lib/base/stack.c \
     lib/base/testing.c \
     lib/base/text.c \

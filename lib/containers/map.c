@@ -4,6 +4,7 @@
 
 #include "base/os.h"
 #include "base/report.h"
+#include "base/sized.h"
 #include "containers/map_layout.h"
 
 #ifdef WISP_TESTING
@@ -40,20 +41,11 @@ static int seed_map(wisp_thread *t, void *self)
 
 WISP_EXPORT_TYPE(wisp_map, WISP_FIELDS(WISP_REF_ANY(wisp_map, table)), .init = seed_map);
 
-static int check_size(const char *call, const wisp_map_options *options)
-{
-    if (!options || options->size < sizeof *options)
-        return wisp__fail(EINVAL, "%s: the options did not come from WISP_MAP_OPTIONS_INIT", call);
-    return 0;
-}
+static const struct wisp__sized_struct sized_options =
+    WISP__SIZED_STRUCT(wisp_map_options, WISP_MAP_OPTIONS_INIT);
 
 static int check_options(const wisp_map_options *options)
 {
-    if (check_size("wisp_map_new", options))
-        return EINVAL;
-    for (size_t i = sizeof *options; i < options->size; i++)
-        if (((const char *)options)[i])
-            return wisp__fail(EINVAL, "wisp_map_new: an option is from a later version of wisp");
     if ((unsigned)options->keys > WISP_MAP_INT_KEYS)
         return wisp__fail(EINVAL, "wisp_map_new: keys is not a wisp_map_keys");
     if ((unsigned)options->values > WISP_MAP_SOFT_CLASS)
@@ -67,52 +59,48 @@ static int check_options(const wisp_map_options *options)
 
 wisp_map *wisp_map_new(wisp_thread *t, const wisp_map_options *options_or_null)
 {
-    static const wisp_map_options defaults = WISP_MAP_OPTIONS_INIT;
-    const wisp_map_options *options = options_or_null ? options_or_null : &defaults;
-    if (check_options(options))
+    wisp_map_options options = WISP_MAP_OPTIONS_INIT;
+    if ((options_or_null && wisp__sized_read(&sized_options, &options, options_or_null)) ||
+        check_options(&options))
         return NULL;
     wisp_map *map = WISP_NEW(t, wisp_map);
     if (!map)
         return NULL;
-    if (options->keys == WISP_MAP_INT_KEYS)
+    if (options.keys == WISP_MAP_INT_KEYS)
         map->keying = WISP__KEYS_INT;
-    else if (options->key_of)
+    else if (options.key_of)
         map->keying = WISP__KEYS_IN_VALUES;
-    map->values = options->values;
-    map->key_of = options->key_of;
-    map->value_type = options->value_type;
+    map->values = options.values;
+    map->key_of = options.key_of;
+    map->value_type = options.value_type;
     return map;
 }
 
 int wisp_map_describe(wisp_thread *t, const wisp_map *map, wisp_map_options *options)
 {
     (void)t;
-    if (check_size(__func__, options))
-        return EINVAL;
     if (!map)
         return wisp__fail(EINVAL, "%s: the map is NULL", __func__);
-    options->keys = map->keying == WISP__KEYS_INT ? WISP_MAP_INT_KEYS : WISP_MAP_BYTE_KEYS;
-    options->values = map->values;
-    options->value_type = map->value_type;
-    options->key_of = map->key_of;
-    return 0;
+    wisp_map_options found = {.keys = map->keying == WISP__KEYS_INT ? WISP_MAP_INT_KEYS
+                                                                    : WISP_MAP_BYTE_KEYS,
+                              .values = map->values,
+                              .value_type = map->value_type,
+                              .key_of = map->key_of};
+    return wisp__sized_write(&sized_options, options, &found);
 }
 
 int wisp_map_describe_field(const wisp_field *field, wisp_map_options *options)
 {
-    if (check_size(__func__, options))
-        return EINVAL;
     const wisp_field *element =
         field && field->target == WISP_TYPEOF(wisp_map) ? field->element : NULL;
     for (int values = WISP_MAP_STRONG; element && values <= WISP_MAP_SOFT_CLASS; values++) {
         if (element->kind != (wisp_kind)WISP__MAP_KIND(values))
             continue;
-        options->keys =
-            element->flags & WISP_FIELD_INT_KEYS ? WISP_MAP_INT_KEYS : WISP_MAP_BYTE_KEYS;
-        options->values = (wisp_map_values)values;
-        options->value_type = element->target;
-        options->key_of = NULL;
-        return 0;
+        wisp_map_options found = {.keys = element->flags & WISP_FIELD_INT_KEYS ? WISP_MAP_INT_KEYS
+                                                                               : WISP_MAP_BYTE_KEYS,
+                                  .values = (wisp_map_values)values,
+                                  .value_type = element->target};
+        return wisp__sized_write(&sized_options, options, &found);
     }
     return wisp__fail(EINVAL, "%s: field %s does not say what map it holds: use WISP_MAP", __func__,
                       field && field->name ? field->name : "(none)");

@@ -1,4 +1,4 @@
-# libwisp-json. It calls only libwisp's public API, and has its own copy of base/text.c.
+# libwisp-json. It calls only libwisp's public API, and has its own copies of two files of base.
 json_sources = \
     lib/json/bytes.c \
     lib/json/emit.c \
@@ -20,7 +20,7 @@ json_sources = \
 if HAVE_JANSSON
 pkgconfig_DATA += wisp-json.pc
 lib_LTLIBRARIES += libwisp-json.la
-libwisp_json_la_SOURCES = $(json_sources) lib/base/text.c
+libwisp_json_la_SOURCES = $(json_sources) lib/base/sized.c lib/base/text.c
 libwisp_json_la_CFLAGS = $(libwisp_la_CFLAGS) $(JANSSON_CFLAGS)
 libwisp_json_la_LIBADD = libwisp.la $(JANSSON_LIBS)
 # Never unloaded: heaps keep its types and its loader.

@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/sized.h"
 #include "base/text.h"
 #include "json/schema.h"
 
@@ -12,6 +13,9 @@ enum {
 };
 
 #define LARGEST_MAX_BYTES ((size_t)1 << 30)
+
+static const struct wisp__sized_struct sized_options =
+    WISP__SIZED_STRUCT(wisp_json_options, WISP_JSON_OPTIONS_INIT);
 
 static void warn_on_stderr(const char *line, void *arg)
 {
@@ -24,11 +28,8 @@ void wisp__json_start(struct wisp__json_job *job, wisp_thread *t, const char *fi
 {
     *job = (struct wisp__json_job){.t = t, .file = file};
     wisp_json_options *options = &job->options;
-    if (options_or_null && options_or_null->size != sizeof *options)
-        wisp__json_record(job, NULL, EINVAL,
-                          "the options are not from this version's WISP_JSON_OPTIONS_INIT");
-    else if (options_or_null)
-        *options = *options_or_null;
+    if (options_or_null && wisp__sized_read(&sized_options, options, options_or_null))
+        (void)wisp__json_pass_on(job, NULL, EINVAL);
     options->size = sizeof *options;
     if (options->max_bytes > LARGEST_MAX_BYTES)
         wisp__json_record(job, NULL, EINVAL, "max_bytes is over 1 GiB");

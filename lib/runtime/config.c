@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/limits.h"
+#include "base/sized.h"
 #include "runtime/heap.h"
 #include "runtime/settings.h"
 
@@ -64,27 +65,14 @@ static int resolve_setting(wisp_config *config, const struct wisp__setting *sett
     return 0;
 }
 
-/* A program built against later headers works as long as it leaves the later settings alone. */
-static int copy_given(wisp_config *config, const wisp_config *given)
-{
-    enum {
-        LARGEST_PLAUSIBLE = 4096
-    };
-    if (given->size < offsetof(wisp_config, log_arg) + sizeof given->log_arg ||
-        given->size > LARGEST_PLAUSIBLE)
-        return wisp__fail(EINVAL, "config: size is %zu; start from WISP_CONFIG_INIT", given->size);
-    memcpy(config, given, wisp__min(given->size, sizeof *config));
-    for (size_t i = sizeof *config; i < given->size; i++)
-        if (((const char *)given)[i] != 0)
-            return wisp__fail(EINVAL, "config: a setting is newer than this version of wisp");
-    return 0;
-}
+static const struct wisp__sized_struct sized_config = {
+    "config", "WISP_CONFIG_INIT", sizeof(wisp_config), offsetof(wisp_config, log)};
 
 int wisp__config_resolve(wisp_config *config, const wisp_config *given, uint32_t *cpus,
                          char **options)
 {
     *config = (wisp_config)WISP_CONFIG_INIT;
-    int error = given ? copy_given(config, given) : 0;
+    int error = given ? wisp__sized_read(&sized_config, config, given) : 0;
     if (!error)
         error = wisp__options_apply(config, options);
     for (const struct wisp__setting *setting = wisp__settings; setting->name && !error; setting++)
