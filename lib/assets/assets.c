@@ -6,7 +6,8 @@
 #include "assets/load.h"
 
 WISP_STATIC_TYPE(wisp__assets,
-                 WISP_FIELDS(WISP_REF(wisp__assets, paths, wisp_map),
+                 WISP_FIELDS(WISP_RAW(wisp__assets, extension),
+                             WISP_REF(wisp__assets, paths, wisp_map),
                              WISP_REF(wisp__assets, records, wisp_ephemeron_map),
                              WISP_REF(wisp__assets, plugins, wisp_map),
                              WISP_REF(wisp__assets, aliases, wisp_path_entry),
@@ -16,37 +17,39 @@ WISP_STATIC_TYPE(wisp__assets,
                              WISP_REFS(wisp__assets, last, wisp_load), WISP_RAW(wisp__assets, due),
                              WISP_RAW(wisp__assets, root), WISP_VALUE(wisp__assets, pool)));
 
-static bool owns_caller(void *state)
+static bool owns_caller(struct wisp__extension *extension)
 {
-    return wisp__pool_owns_caller(state);
+    return wisp__pool_owns_caller((wisp__assets *)extension);
 }
 
-static void stop(void *state)
+static void stop(struct wisp__extension *extension)
 {
-    wisp__assets *assets = state;
+    wisp__assets *assets = (wisp__assets *)extension;
     wisp__wakeup_notify(&assets->changed);
     wisp__pool_stop(assets);
 }
 
-static void destroy(void *state)
+static void destroy(struct wisp__extension *extension)
 {
-    wisp__assets *assets = state;
+    wisp__assets *assets = (wisp__assets *)extension;
     wisp__completions_close_all(assets);
+    pthread_mutex_destroy(&assets->lock);
     wisp_root_free(assets->root);
 }
 
-static void after_fork(void *state)
+static void after_fork(struct wisp__extension *extension)
 {
-    wisp__assets *assets = state;
+    wisp__assets *assets = (wisp__assets *)extension;
     assets->survivor = wisp__this_host();
     wisp__pool_after_fork(assets);
     wisp__completions_after_fork(assets);
 }
 
-static const struct wisp__extension_hooks hooks = {owns_caller, stop, destroy, after_fork};
+const struct wisp__extension_kind wisp__assets_kind = {owns_caller, stop, destroy, after_fork};
 
 wisp__assets *wisp__assets_of(wisp_thread *t)
 {
+    WISP__CHECK(wisp__in_scope(t));
     wisp__assets *assets = wisp__assets_if_any(t);
     if (assets)
         return assets;
@@ -64,8 +67,10 @@ wisp__assets *wisp__assets_of(wisp_thread *t)
     assets->heap = t->heap;
     assets->root = root;
     wisp__pool_init(assets);
-    if (!wisp__extension_install(&t->heap->extension, &hooks, assets))
-        wisp_root_free(root);
+    pthread_mutex_init(&assets->lock, NULL);
+    assets->extension = (struct wisp__extension){.kind = &wisp__assets_kind, .lock = &assets->lock};
+    if (!wisp__extension_install(&t->heap->extension, &assets->extension))
+        destroy(&assets->extension);
     return wisp__assets_if_any(t);
 }
 

@@ -6,6 +6,7 @@
 #define WISP_ASSETS_ASSETS_H
 
 #include "assets/entry.h"
+#include "base/check.h"
 #include "base/worker.h"
 #include "runtime/heap.h"
 #include "world/require.h"
@@ -20,6 +21,10 @@ enum {
 typedef struct wisp__mount wisp__mount;
 
 typedef struct wisp__assets {
+    struct wisp__extension extension;
+    pthread_mutex_t lock;
+    const wisp_thread *lock_holder; /* for checks */
+
     wisp_map *paths;
     wisp_ephemeron_map *records;
     wisp_map *plugins; /* keeps them loaded */
@@ -34,7 +39,8 @@ typedef struct wisp__assets {
     wisp_load *due;    /* loads to look at again before the lock is released */
     uint64_t searches; /* numbers each walk of the graph of loads */
     bool has_news;     /* `changed` is to be notified */
-    /* After fork, until the loads of the vanished threads are queued again: the thread left. */
+    /* The one thread that a fork has left. It is set until the loads that the other threads were
+     * running have been queued again. */
     const struct wisp__host *survivor;
 
     /* Usable outside a scope, and without the lock. */
@@ -49,23 +55,34 @@ typedef struct wisp__assets {
     } pool[WISP_MAX_LOADER_THREADS];
 } wisp__assets;
 
+extern const struct wisp__extension_kind wisp__assets_kind;
+
 /* Needs a scope, and may park. NULL with errno. */
 wisp__assets *wisp__assets_of(wisp_thread *t);
 
 static inline wisp__assets *wisp__assets_if_any(const wisp_thread *t)
 {
-    /* Acquire pairs with the store in wisp__extension_install. */
-    return atomic_load_explicit(&t->heap->extension.state, memory_order_acquire);
+    return (wisp__assets *)wisp__extension_find(&t->heap->extension, &wisp__assets_kind);
 }
 
-static inline void wisp__assets_lock(const wisp__assets *assets)
+/* For checks. */
+static inline bool wisp__holds_assets_lock(const wisp_thread *t)
 {
-    pthread_mutex_lock(&assets->heap->extension.lock);
+    return wisp__in_scope(t) && wisp__assets_if_any(t)->lock_holder == t;
 }
 
-static inline void wisp__assets_unlock(const wisp__assets *assets)
+static inline void wisp__assets_lock(const wisp_thread *t, wisp__assets *assets)
 {
-    pthread_mutex_unlock(&assets->heap->extension.lock);
+    WISP__CHECK(wisp__in_scope(t));
+    pthread_mutex_lock(&assets->lock);
+    assets->lock_holder = t;
+}
+
+static inline void wisp__assets_unlock(const wisp_thread *t, wisp__assets *assets)
+{
+    WISP__CHECK(wisp__holds_assets_lock(t));
+    assets->lock_holder = NULL;
+    pthread_mutex_unlock(&assets->lock);
 }
 
 static inline bool wisp__assets_are_closing(const wisp__assets *assets)

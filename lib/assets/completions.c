@@ -22,7 +22,8 @@ WISP_TYPE(wisp_completions, WISP_FIELDS(WISP_REF(wisp_completions, first, wisp_r
                                         WISP_REF(wisp_completions, last, wisp_request),
                                         WISP_REF(wisp_completions, next, wisp_completions)));
 
-/* Raw system calls, which are no cancellation points. Their failures mean "so already". */
+/* Raw system calls, which are no cancellation points. A failure means that the descriptor
+ * is already in the wanted state. */
 static void use_descriptor(long call, int fd)
 {
     int saved = errno;
@@ -46,14 +47,14 @@ static wisp_completions *new_queue(wisp_thread *t)
     if (!queue)
         return NULL;
     /* Under the lock, so that a fork never copies a descriptor that is not listed. */
-    wisp__assets_lock(assets);
+    wisp__assets_lock(t, assets);
     queue->fd = open_descriptor();
     int error = queue->fd < 0 ? errno : 0;
     if (!error) {
         WISP_STORE(t, queue->next, assets->completions);
         WISP_STORE(t, assets->completions, queue);
     }
-    wisp__assets_unlock(assets);
+    wisp__assets_unlock(t, assets);
     if (error)
         wisp__fail(error, "cannot open an eventfd for completions");
     return error ? NULL : queue;
@@ -75,6 +76,7 @@ int wisp_completions_fd(const wisp_completions *completions)
 
 void wisp__completions_post(wisp_thread *t, wisp_request *request)
 {
+    WISP__CHECK(wisp__holds_assets_lock(t));
     wisp_completions *queue = request->completions;
     if (queue->is_freed)
         return;
@@ -86,6 +88,7 @@ void wisp__completions_post(wisp_thread *t, wisp_request *request)
 
 static wisp_request *take(wisp_thread *t, wisp_completions *queue)
 {
+    WISP__CHECK(wisp__holds_assets_lock(t));
     wisp_request *request = queue->first;
     if (request) {
         WISP_STORE(t, queue->first, WISP_EXCHANGE(t, request->next_completed, NULL));
@@ -151,7 +154,7 @@ void wisp_completions_free(wisp_thread *t, wisp_completions *completions)
         return;
     bool borrowed = wisp__scope_borrow(t);
     wisp__assets *assets = wisp__assets_for(t, completions, __func__);
-    wisp__assets_lock(assets);
+    wisp__assets_lock(t, assets);
     if (!completions->is_freed) {
         wisp_completions **link = &assets->completions;
         while (*link != completions)
@@ -162,7 +165,7 @@ void wisp_completions_free(wisp_thread *t, wisp_completions *completions)
             continue;
         use_descriptor(SYS_close, completions->fd);
     }
-    wisp__assets_unlock(assets);
+    wisp__assets_unlock(t, assets);
     wisp__scope_return(t, borrowed);
 }
 

@@ -5,15 +5,16 @@
 
 #include "assets/load.h"
 #include "base/text.h"
+#include "containers/target.h"
 
-WISP_TYPE(wisp_path_entry, WISP_FIELDS(WISP_WEAK(wisp_path_entry, target),
-                                       WISP_REF(wisp_path_entry, alias, wisp_path_entry),
-                                       WISP_REF(wisp_path_entry, asset, wisp_path_entry),
-                                       WISP_REF(wisp_path_entry, part, wisp__part),
-                                       WISP_REF(wisp_path_entry, load, wisp_load),
-                                       WISP_REF(wisp_path_entry, previous_alias, wisp_path_entry),
-                                       WISP_REF(wisp_path_entry, next_alias, wisp_path_entry),
-                                       WISP_FLEX_VALUES(wisp_path_entry, text)));
+WISP_TYPE(wisp_path_entry, .base = WISP_TYPEOF(wisp__path_entry_base),
+          WISP_FIELDS(WISP_REF(wisp_path_entry, alias, wisp_path_entry),
+                      WISP_REF(wisp_path_entry, asset, wisp_path_entry),
+                      WISP_REF(wisp_path_entry, part, wisp__part),
+                      WISP_REF(wisp_path_entry, load, wisp_load),
+                      WISP_REF(wisp_path_entry, previous_alias, wisp_path_entry),
+                      WISP_REF(wisp_path_entry, next_alias, wisp_path_entry),
+                      WISP_FLEX_VALUES(wisp_path_entry, text)));
 WISP_TYPE(wisp__parts, WISP_FIELDS(WISP_REF(wisp__parts, by_name, wisp_map)));
 WISP_TYPE(wisp__part, WISP_FIELDS(WISP_REF(wisp__part, parts, wisp__parts)));
 WISP_TYPE(wisp__pin, WISP_FIELDS(WISP_REF_ANY(wisp__pin, object)));
@@ -26,9 +27,8 @@ WISP_TYPE(wisp__record, WISP_FIELDS(WISP_REF(wisp__record, entry, wisp_path_entr
 static const char *fault_in_characters(const char *path)
 {
     for (size_t length; *path; path += length) {
-        const unsigned char *bytes = (const unsigned char *)path;
         length = wisp__utf8_length(path);
-        if (bytes[0] < 0x20 || bytes[0] == 0x7f || (bytes[0] == 0xc2 && length && bytes[1] < 0xa0))
+        if (length != 0 && wisp__is_control(path))
             return "has a control character";
         if (length == 0)
             return "is not valid UTF-8";
@@ -108,6 +108,7 @@ static wisp_path_entry *intern(wisp_thread *t, const char *path, size_t length,
 
 wisp_path_entry *wisp__entry_intern(wisp_thread *t, const char *path)
 {
+    WISP__CHECK(wisp__in_scope(t));
     if (wisp_path_check(path))
         return NULL;
     size_t asset_length = strcspn(path, "#");

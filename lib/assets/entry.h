@@ -55,11 +55,11 @@ typedef struct wisp__record {
 } wisp__record;
 
 struct wisp_path_entry {
-    wisp_weak target; /* first, for the inline wisp_soft_get */
+    wisp_weak target; /* the field of wisp__path_entry_base; wisp_soft_get reads it inline */
     wisp_weak self;
     wisp_path_entry *alias;
     wisp_path_entry *asset; /* for "asset#part" */
-    wisp__part *part;       /* the latest that it led to */
+    wisp__part *part;       /* a cache: the part that this entry last resolved to */
     wisp_weak pin;
     wisp_load *load;
     wisp_path_entry *previous_alias; /* the list that keeps aliases alive */

@@ -69,6 +69,7 @@ static void walk(wisp_thread *t, struct wisp__search *search)
 
 static void begin(wisp_thread *t, struct wisp__search *search)
 {
+    WISP__CHECK(wisp__holds_assets_lock(t));
     search->first = search->last = search->stopped = NULL;
     search->number = ++wisp__assets_if_any(t)->searches;
 }

@@ -44,7 +44,7 @@ typedef struct wisp__want {
     wisp_request *request; /* its owner is this or `dependent` */
     wisp_load *dependent;
     struct wisp__want *next; /* of the same owner */
-    wisp_load *spare;        /* until the path has no load to join, or it is settled */
+    wisp_load *spare;        /* allocated ahead, for when the path has no load to join */
     wisp__keeper *holder;    /* keeps the pin of the path */
 
     wisp_load *load; /* while it is open */
@@ -70,7 +70,7 @@ struct wisp_load {
     const struct wisp__host *runner;
     wisp__mount *mount;
     wisp_request *awaited; /* by its loader */
-    wisp_load *nested;     /* runs within that wait, which cannot end first; not traced */
+    wisp_load *nested;     /* the load that its loader runs during that wait; not traced */
     const char *relative_path;
     char *cause; /* on the runner's stack */
     bool saw_cancel;
@@ -79,7 +79,7 @@ struct wisp_load {
     void *result;
     wisp__parts *parts;
     wisp__keeper *kept;
-    wisp__want *needs; /* those before it in the list are settled */
+    wisp__want *needs; /* its dependencies; settled ones may be dropped from the front */
     wisp__want *last_need;
     wisp__outcome outcome;
 
@@ -102,7 +102,7 @@ struct wisp_request {
     bool has_owner;
     void *arg;
     wisp_request *next_completed;
-    wisp__want *open; /* those before it are settled */
+    wisp__want *open; /* the first want that may still be open */
     wisp__want *wants[];
 };
 

@@ -67,14 +67,14 @@ static int add(wisp_thread *t, const char *prefix, const wisp_loader *loader)
         return errno;
     memcpy(mount->prefix, prefix, length + 1);
     mount->length = length;
-    wisp__assets_lock(assets);
+    wisp__assets_lock(t, assets);
     wisp__mount **link = link_to(assets, prefix);
     bool taken = *link != NULL;
     if (!taken) {
         mount->loader = *loader;
         WISP_STORE(t, *link, mount);
     }
-    wisp__assets_unlock(assets);
+    wisp__assets_unlock(t, assets);
     return taken ? wisp__fail(EEXIST, "a loader is mounted on \"%s\" already", prefix) : 0;
 }
 
@@ -103,7 +103,7 @@ int wisp_unmount(wisp_thread *t, const char *prefix)
     bool found = false;
     if (assets && normalize(normal, prefix) == 0) {
         bool borrowed = wisp__scope_borrow(t);
-        wisp__assets_lock(assets);
+        wisp__assets_lock(t, assets);
         wisp__mount **link = link_to(assets, normal);
         wisp__mount *mount = *link;
         found = mount != NULL;
@@ -111,7 +111,7 @@ int wisp_unmount(wisp_thread *t, const char *prefix)
             WISP_STORE(t, *link, mount->next);
             WISP_STORE(t, mount->next, NULL);
         }
-        wisp__assets_unlock(assets);
+        wisp__assets_unlock(t, assets);
         wisp__scope_return(t, borrowed);
     }
     return found ? 0 : wisp__fail(ENOENT, "nothing is mounted on \"%s\"", prefix ? prefix : "");

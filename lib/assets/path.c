@@ -42,6 +42,7 @@ const char *wisp_path_of(wisp_thread *t, const void *obj)
 
 int wisp__path_check_claim(wisp_thread *t, const wisp_path_entry *entry, void *obj)
 {
+    WISP__CHECK(wisp__holds_assets_lock(t));
     const wisp_path_entry *other = entry_of(t, obj);
     if (other && other != entry)
         return wisp__fail(EBUSY, "the object for %s has the path %s", entry->text, other->text);
@@ -52,6 +53,7 @@ int wisp__path_check_claim(wisp_thread *t, const wisp_path_entry *entry, void *o
 
 void wisp__path_set(wisp_thread *t, wisp_path_entry *entry, void *obj)
 {
+    WISP__CHECK(wisp__holds_assets_lock(t));
     WISP_STORE(t, entry->target, wisp_weak_of(t, obj));
     wisp__step("path.target_set");
     if (obj)
@@ -82,15 +84,15 @@ static int publish(wisp_thread *t, const char *path, void *obj, bool replace, vo
     wisp_path_entry *entry = wisp__entry_intern(t, path);
     if (!entry || !wisp__record_prepare(t, obj))
         return errno;
-    const wisp__assets *assets = wisp__assets_if_any(t);
-    wisp__assets_lock(assets);
+    wisp__assets *assets = wisp__assets_if_any(t);
+    wisp__assets_lock(t, assets);
     entry = wisp__entry_follow(entry);
     *holder = target_of(t, entry);
     int error = *holder && !replace ? wisp__fail(EEXIST, "the path %s is taken", entry->text)
                                     : wisp__path_check_claim(t, entry, obj);
     if (!error)
         wisp__path_set(t, entry, obj);
-    wisp__assets_unlock(assets);
+    wisp__assets_unlock(t, assets);
     return error;
 }
 
@@ -134,12 +136,12 @@ void *wisp_path_withdraw(wisp_thread *t, const char *path)
     wisp_path_entry *entry = wisp__entry_find(t, path, strlen(path));
     void *obj = NULL;
     if (entry) {
-        const wisp__assets *assets = wisp__assets_if_any(t);
-        wisp__assets_lock(assets);
+        wisp__assets *assets = wisp__assets_if_any(t);
+        wisp__assets_lock(t, assets);
         entry = wisp__entry_follow(entry);
         obj = target_of(t, entry);
         wisp__path_set(t, entry, NULL);
-        wisp__assets_unlock(assets);
+        wisp__assets_unlock(t, assets);
     }
     if (!obj)
         nothing_at(path);
@@ -149,6 +151,7 @@ void *wisp_path_withdraw(wisp_thread *t, const char *path)
 static void redirect(wisp_thread *t, wisp__assets *assets, wisp_path_entry *from,
                      wisp_path_entry *to)
 {
+    WISP__CHECK(wisp__holds_assets_lock(t));
     if (!from->alias) {
         WISP_STORE(t, from->next_alias, assets->aliases);
         if (assets->aliases)
@@ -159,9 +162,10 @@ static void redirect(wisp_thread *t, wisp__assets *assets, wisp_path_entry *from
     WISP_STORE(t, from->target, (wisp_weak){WISP__REDIRECTED});
 }
 
-/* Its target has been replaced already. */
+/* Takes the entry off the list of aliases. The caller has already replaced its target. */
 static void forget_alias(wisp_thread *t, wisp__assets *assets, wisp_path_entry *entry)
 {
+    WISP__CHECK(wisp__holds_assets_lock(t));
     wisp_path_entry *previous = entry->previous_alias;
     WISP_STORE(t, *(previous ? &previous->next_alias : &assets->aliases), entry->next_alias);
     if (entry->next_alias)
@@ -171,9 +175,11 @@ static void forget_alias(wisp_thread *t, wisp__assets *assets, wisp_path_entry *
     WISP_STORE(t, entry->alias, NULL);
 }
 
-/* Those who kept the old path's object go on to keep the new path's. */
+/* Joins the pins of two paths, so that whatever kept the object at `from` alive now keeps the
+ * object at `to`. */
 static void move_pin(wisp_thread *t, wisp_path_entry *from, wisp_path_entry *to)
 {
+    WISP__CHECK(wisp__holds_assets_lock(t));
     wisp__pin *pin = wisp_weak_get(t, from->pin);
     wisp__pin *existing = wisp_weak_get(t, to->pin);
     if (pin && existing && pin->rank <= existing->rank) {
@@ -224,9 +230,9 @@ int wisp_path_rename(wisp_thread *t, const char *from, const char *to, unsigned 
     if (!destination)
         return errno;
     wisp__assets *assets = wisp__assets_if_any(t);
-    wisp__assets_lock(assets);
+    wisp__assets_lock(t, assets);
     int error = move(t, assets, wisp__entry_follow(source), destination, flags);
-    wisp__assets_unlock(assets);
+    wisp__assets_unlock(t, assets);
     return error;
 }
 
@@ -250,13 +256,13 @@ int wisp_path_alias(wisp_thread *t, const char *from, const char *to)
     if (!destination)
         return errno;
     wisp__assets *assets = wisp__assets_if_any(t);
-    wisp__assets_lock(assets);
+    wisp__assets_lock(t, assets);
     int error = check_alias(t, source, destination);
     if (!error) {
         move_pin(t, source, wisp__entry_follow(destination));
         redirect(t, assets, source, destination);
     }
-    wisp__assets_unlock(assets);
+    wisp__assets_unlock(t, assets);
     return error;
 }
 
@@ -269,13 +275,13 @@ int wisp_path_unalias(wisp_thread *t, const char *from)
     bool was_alias = false;
     if (entry) {
         wisp__assets *assets = wisp__assets_if_any(t);
-        wisp__assets_lock(assets);
+        wisp__assets_lock(t, assets);
         was_alias = entry->alias != NULL;
         if (was_alias) {
             wisp__path_set(t, entry, NULL);
             forget_alias(t, assets, entry);
         }
-        wisp__assets_unlock(assets);
+        wisp__assets_unlock(t, assets);
     }
     return was_alias ? 0 : wisp__fail(ENOENT, "%s is not an alias", from);
 }

@@ -26,6 +26,7 @@ void *wisp__select(wisp_thread *t, wisp_path_entry *entry, void *asset)
 
 bool wisp__load_check(wisp_thread *t, wisp_load *load)
 {
+    WISP__CHECK(wisp__holds_assets_lock(t) && load->state == WISP__LOAD_BUILT);
     int error = wisp__path_check_claim(t, load->entry, load->result);
     if (error) {
         const char *reason = error == EBUSY ? "the loader's result has another path"
@@ -47,6 +48,7 @@ bool wisp__load_check(wisp_thread *t, wisp_load *load)
 
 void *wisp__load_publish(wisp_thread *t, wisp_load *load)
 {
+    WISP__CHECK(wisp__holds_assets_lock(t) && load->state == WISP__LOAD_BUILT);
     wisp_path_entry *entry = load->entry;
     void *published_meanwhile = load->reload ? NULL : wisp_weak_get(t, entry->target);
     if (published_meanwhile)

@@ -31,6 +31,7 @@ static wisp_request *new_request(wisp_thread *t, const wisp_soft *softs, size_t 
 static void end(wisp_thread *t, wisp__assets *assets, wisp_request *request,
                 wisp_request_state state)
 {
+    WISP__CHECK(wisp_request_state_of(request) == WISP_REQUEST_PENDING);
     atomic_store(&request->state, (int)state);
     assets->has_news = true;
     if (request->on_done)
@@ -39,6 +40,7 @@ static void end(wisp_thread *t, wisp__assets *assets, wisp_request *request,
 
 void wisp__request_note_settled(wisp_thread *t, wisp__assets *assets, const wisp__want *want)
 {
+    WISP__CHECK(wisp__holds_assets_lock(t));
     wisp_request *request = want->request;
     if (want->outcome.error)
         request->has_failed = true;
@@ -48,6 +50,7 @@ void wisp__request_note_settled(wisp_thread *t, wisp__assets *assets, const wisp
 
 static bool cancel(wisp_thread *t, wisp__assets *assets, wisp_request *request)
 {
+    WISP__CHECK(wisp__holds_assets_lock(t));
     if (wisp_request_state_of(request) != WISP_REQUEST_PENDING)
         return false;
     for (wisp__want *want = request->open; want; want = want->next)

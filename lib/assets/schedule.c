@@ -1,5 +1,6 @@
-/* The transitions of loads; load.h has the states. A change that may let another load go on makes
- * that one due, and the due are looked at before the lock is released, so nothing recurses. */
+/* The transitions of loads; load.h has the states. When a change may let another load go on, that
+ * load is put on the list of due loads. The list is worked off before the lock is released, so
+ * nothing recurses. */
 #include <errno.h>
 
 #include "assets/load.h"
@@ -24,6 +25,7 @@ static size_t *counter_of(wisp__assets *assets, const wisp_load *load)
 static void move(wisp_thread *t, wisp__assets *assets, wisp_load *load, enum wisp__load_state state,
                  wisp_priority priority)
 {
+    WISP__CHECK(wisp__holds_assets_lock(t));
     if (is_listed(load)) {
         size_t list = list_of(load);
         WISP_STORE(t, *(load->previous ? &load->previous->next : &assets->first[list]), load->next);
@@ -75,6 +77,7 @@ static void start_again(wisp_thread *t, wisp__assets *assets, wisp_load *load)
 
 wisp__want *wisp__want_new(wisp_thread *t, wisp_path_entry *entry)
 {
+    WISP__CHECK(wisp__in_scope(t));
     if (wisp__entry_is_orphan(t, entry) && !(entry = wisp__entry_intern(t, entry->text)))
         return NULL;
     wisp__want *want = WISP_NEW(t, wisp__want);
@@ -140,7 +143,8 @@ static void raise_priority(wisp_thread *t, wisp__assets *assets, wisp_load *load
     }
 }
 
-/* A reload may join only a load that has read nothing yet. */
+/* Finds or starts the load for a want. A reload must not join a load that has started, since that
+ * may have read the old data, so it is held until that load ends. */
 static wisp_load *load_to_join(wisp_thread *t, wisp__assets *assets, wisp_path_entry *entry,
                                wisp__want *want, wisp_priority priority, bool reload)
 {
@@ -165,6 +169,7 @@ static wisp_load *load_to_join(wisp_thread *t, wisp__assets *assets, wisp_path_e
 void wisp__want_submit(wisp_thread *t, wisp__assets *assets, wisp__want *want,
                        wisp_priority priority, bool reload)
 {
+    WISP__CHECK(wisp__holds_assets_lock(t));
     wisp_path_entry *entry = wisp__entry_asset(want->entry);
     WISP_STORE(t, want->resolved, wisp__entry_follow(want->entry));
     want->reload = reload;
@@ -192,6 +197,7 @@ void wisp__want_submit(wisp_thread *t, wisp__assets *assets, wisp__want *want,
 
 void wisp__want_withdraw(wisp_thread *t, wisp__assets *assets, wisp__want *want)
 {
+    WISP__CHECK(wisp__holds_assets_lock(t));
     wisp_load *load = want->load;
     if (!load)
         return;
@@ -222,6 +228,7 @@ static void withdraw_needs(wisp_thread *t, wisp__assets *assets, const wisp_load
 /* `asset` is NULL if it has failed, or nobody wants it. */
 static void end(wisp_thread *t, wisp__assets *assets, wisp_load *load, void *asset)
 {
+    WISP__CHECK(load->state != WISP__LOAD_RUNNING && load->state != WISP__LOAD_ENDED);
     wisp_path_entry *entry = load->entry;
     if (load->state == WISP__LOAD_HELD) {
         WISP_STORE(t, entry->load->held, NULL);
@@ -245,8 +252,9 @@ static void end(wisp_thread *t, wisp__assets *assets, wisp_load *load, void *ass
     drop_output(t, load);
 }
 
-/* Only the want that began the load has used its spare, and the ended load takes that place. Each
- * want's `load` stays set meanwhile, or a search would take it for settled. */
+/* Ends a load whose path has become an alias, and submits its waiters again. Nothing can be
+ * allocated here, so the one want that has used its spare load gets the ended load as a new spare.
+ * Each want's `load` stays set meanwhile, or a search would take the want for settled. */
 static void follow_alias(wisp_thread *t, wisp__assets *assets, wisp_load *load)
 {
     withdraw_needs(t, assets, load);
@@ -266,7 +274,8 @@ static void follow_alias(wisp_thread *t, wisp__assets *assets, wisp_load *load)
     }
 }
 
-/* Publishes `load` with all that it still waits for, if those are built: they form a cycle. */
+/* If every load that `load` still waits for is built too, they wait only for each other, and are
+ * published together. */
 static void try_to_publish(wisp_thread *t, wisp__assets *assets, wisp_load *load)
 {
     struct wisp__search search = {.stop_at = ~(unsigned)WISP__LOAD_BUILT, .stop_at_failure = true};
@@ -291,7 +300,8 @@ static void examine(wisp_thread *t, wisp__assets *assets, wisp_load *load)
     if (load->state & (WISP__LOAD_RUNNING | WISP__LOAD_ENDED))
         return;
     bool built = load->state == WISP__LOAD_BUILT;
-    /* A first load that is complete may as well serve the next to ask. */
+    /* A first load that has been built and has no dependencies is published even if nobody waits
+     * for it, because a later request can use it. */
     bool keep_unwanted = built && !load->reload && !load->last_need;
     if (load->entry->alias)
         follow_alias(t, assets, load);
@@ -320,6 +330,7 @@ wisp_load *wisp__loads_next(const wisp__assets *assets)
 
 void wisp__load_claim(wisp_thread *t, wisp__assets *assets, wisp_load *load)
 {
+    WISP__CHECK(wisp__holds_assets_lock(t) && load->state == WISP__LOAD_QUEUED);
     move(t, assets, load, WISP__LOAD_RUNNING, load->priority);
     load->runner = t->host;
     load->saw_cancel = false;
@@ -327,13 +338,15 @@ void wisp__load_claim(wisp_thread *t, wisp__assets *assets, wisp_load *load)
 
 void wisp__load_finish(wisp_thread *t, wisp__assets *assets, wisp_load *load)
 {
+    WISP__CHECK(wisp__holds_assets_lock(t) && load->state == WISP__LOAD_RUNNING);
     WISP_STORE(t, load->mount, NULL);
-    /* It gave up while nobody wanted it, and somebody has asked since. */
+    /* The loader gave up because nobody wanted the load, but a new waiter has come since. */
     if (load->outcome.error && load->saw_cancel && load->waiters) {
         start_again(t, assets, load);
     } else {
         move(t, assets, load, WISP__LOAD_BUILT, load->priority);
-        /* Hidden meanwhile: a search would take those not yet submitted for settled. */
+        /* The list is detached while it is submitted. Otherwise a search would take the wants that
+         * are not yet submitted for settled ones, and drop them. */
         wisp__want *needs = WISP_EXCHANGE(t, load->needs, NULL);
         for (wisp__want *need = load->waiters ? needs : NULL; need && !load->outcome.error;
              need = need->next)
@@ -346,7 +359,7 @@ void wisp__load_finish(wisp_thread *t, wisp__assets *assets, wisp_load *load)
 
 void wisp__loads_lock(wisp_thread *t, wisp__assets *assets)
 {
-    wisp__assets_lock(assets);
+    wisp__assets_lock(t, assets);
     if (!assets->survivor)
         return;
     for (wisp_load *load = assets->first[WISP__RUNNING_LIST], *next; load; load = next) {
@@ -364,7 +377,7 @@ void wisp__loads_unlock(wisp_thread *t, wisp__assets *assets)
     bool has_news = assets->has_news;
     size_t loads = assets->queued ? assets->queued + assets->running : 0;
     assets->has_news = false;
-    wisp__assets_unlock(assets);
+    wisp__assets_unlock(t, assets);
     if (has_news)
         wisp__wakeup_notify(&assets->changed);
     /* Without a pool, waiters run the loads and wisp_completions_drain fails them. */

@@ -16,7 +16,8 @@ static void *own_object(wisp_thread *t, wisp_path_entry **entry)
             continue;
         }
         void *obj = wisp_weak_get(t, target);
-        /* A version that was replaced and then killed says nothing about the path. */
+        /* The object may have been replaced and then killed, so a miss counts only if the target
+         * has not changed. */
         if (obj || WISP_LOAD((*entry)->target).bits == target.bits)
             return obj;
     }
@@ -105,7 +106,7 @@ const char *wisp_soft_path(wisp_soft soft)
 
 bool wisp_soft_equal(wisp_soft a, wisp_soft b)
 {
-    /* An orphan has the text of another entry. */
+    /* Two entries have the same text if one is an orphan: see entry.h. */
     return a.entry == b.entry || (a.entry && b.entry && strcmp(a.entry->text, b.entry->text) == 0);
 }
 

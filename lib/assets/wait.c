@@ -1,5 +1,6 @@
 /* Waiting for a request. A waiter in a loader may hold the pool's only thread, so it runs what it
- * waits for. Every cycle of waits passes through some such waiter, who finds it and gives up. */
+ * waits for. If loads wait for each other in a cycle, the cycle includes such a waiter, which
+ * detects it and fails with EDEADLK. */
 #include <errno.h>
 
 #include "assets/load.h"
@@ -22,7 +23,8 @@ static int sleep_until_changed(wisp_thread *t, wisp__assets *assets, uint64_t de
     uint64_t now = wisp__now();
     if (now >= deadline)
         return ETIMEDOUT;
-    /* The ticket comes before the unlock, whose own news cuts one sleep short. */
+    /* The ticket is taken under the lock, so that no change is missed. The unlock may itself
+     * notify, which only ends this one sleep early. */
     struct sleep sleep = {&assets->changed, wisp__wakeup_ticket(&assets->changed),
                           deadline == WISP__FOREVER ? WISP__FOREVER : deadline - now};
     wisp__loads_unlock(t, assets);
@@ -32,7 +34,8 @@ static int sleep_until_changed(wisp_thread *t, wisp__assets *assets, uint64_t de
     return 0;
 }
 
-/* The load whose loader made this call, or NULL, and how many run on this thread. */
+/* The load whose loader made this call, or NULL. Adds to `depth` the loads that this thread runs.
+ */
 static wisp_load *calling_load(const wisp_thread *t, const wisp__assets *assets, unsigned *depth)
 {
     wisp_load *innermost = NULL;
@@ -57,8 +60,8 @@ static wisp_load *find_work(wisp_thread *t, wisp_request *request, wisp_load *la
     return search.stopped;
 }
 
-/* The caller is stuck behind `work` even if its request ends meanwhile, and searches must see it.
- */
+/* Runs `work` inside the calling loader's wait. That loader cannot go on until `work` returns, even
+ * if its request ends meanwhile, so `nested` shows this dependency to searches. */
 static void run_within(wisp_thread *t, wisp__assets *assets, wisp_load *caller_or_null,
                        wisp_load *work)
 {
@@ -72,6 +75,7 @@ static void run_within(wisp_thread *t, wisp__assets *assets, wisp_load *caller_o
 int wisp__request_await(wisp_thread *t, wisp__assets *assets, wisp_request *request,
                         uint64_t deadline, bool run_loads)
 {
+    WISP__CHECK(wisp__holds_assets_lock(t));
     unsigned depth = 0;
     wisp_load *caller = calling_load(t, assets, &depth);
     if (caller) {

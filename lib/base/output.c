@@ -13,6 +13,7 @@
 #include "base/offheap.h"
 #include "base/os.h"
 #include "base/text.h"
+#include "base/vector.h"
 
 #define FILE_BUFFER_BYTES (64 * WISP__KIB)
 
@@ -107,14 +108,13 @@ static bool make_room(struct wisp__output *out, size_t length)
 {
     if (wisp__output_flush(out) || length <= out->capacity - out->length)
         return !out->error;
-    size_t capacity = wisp__max(2 * (out->length + length), out->fd < 0 ? 0 : FILE_BUFFER_BYTES);
-    char *text = wisp__realloc(out->text, capacity);
-    if (!text) {
+    struct wisp__vector text = {out->text, out->length, out->capacity};
+    if (!wisp__vector_reserve(&text, 1, wisp__max(length, out->fd < 0 ? 0 : FILE_BUFFER_BYTES))) {
         out->error = ENOMEM;
         return false;
     }
-    out->text = text;
-    out->capacity = capacity;
+    out->text = text.items;
+    out->capacity = text.capacity;
     return true;
 }
 
@@ -155,16 +155,14 @@ void wisp__put_format(struct wisp__output *out, const char *format, ...)
 
 static void put_escaped(struct wisp__output *out, const char *name, bool in_quotes)
 {
-    for (size_t length; *name; name += length) {
-        char character[5] = "";
-        char shown[16];
-        length = wisp__max(wisp__utf8_length(name), 1);
-        memcpy(character, name, length);
-        wisp__escape_line(shown, sizeof shown, character);
+    while (*name) {
+        char shown[WISP__ESCAPE_BYTES], escape[WISP__ESCAPE_BYTES];
+        name += wisp__show_character(shown, name);
         for (const char *at = shown; *at; at++) {
-            if (in_quotes && (*at == '"' || *at == '\\'))
-                wisp__put(out, "\\");
-            wisp__put_bytes(out, at, 1);
+            if (in_quotes && wisp__json_needs_escape(*at))
+                wisp__put(out, wisp__json_escape(escape, *at));
+            else
+                wisp__put_bytes(out, at, 1);
         }
     }
 }

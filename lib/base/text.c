@@ -24,26 +24,46 @@ size_t wisp__utf8_length(const char *text)
     return code < least_of_length[length] || code > 0x10ffff || surrogate ? 0 : length;
 }
 
-static bool is_control(const unsigned char *bytes)
+bool wisp__is_control(const char *character)
 {
+    const unsigned char *bytes = (const unsigned char *)character;
     return bytes[0] < 0x20 || bytes[0] == 0x7f || (bytes[0] == 0xc2 && bytes[1] < 0xa0);
+}
+
+size_t wisp__show_character(char out[WISP__ESCAPE_BYTES], const char *text)
+{
+    size_t length = wisp__utf8_length(text);
+    if (length == 0 || wisp__is_control(text)) {
+        (void)snprintf(out, WISP__ESCAPE_BYTES, "\\x%02x", (unsigned char)*text);
+        return 1;
+    }
+    memcpy(out, text, length);
+    out[length] = '\0';
+    return length;
 }
 
 void wisp__escape_line(char *out, size_t size, const char *text)
 {
     enum {
-        LONGEST_UNIT = 4
+        LONGEST_SHOWN = 4
     };
-    size_t used = 0;
-    while (*text && used + LONGEST_UNIT < size) {
-        size_t length = wisp__utf8_length(text);
-        if (length == 0 || is_control((const unsigned char *)text)) {
-            used += (size_t)snprintf(out + used, size - used, "\\x%02x", (unsigned char)*text++);
-        } else {
-            memcpy(out + used, text, length);
-            used += length;
-            text += length;
-        }
+    char *end = out;
+    while (*text && (size_t)(end - out) + LONGEST_SHOWN < size) {
+        char shown[WISP__ESCAPE_BYTES];
+        text += wisp__show_character(shown, text);
+        end = stpcpy(end, shown);
     }
-    out[used] = '\0';
+    *end = '\0';
+}
+
+const char *wisp__json_escape(char out[WISP__ESCAPE_BYTES], char byte)
+{
+    static const char named[] = "\"\\\n\r\t";
+    static const char names[] = "\"\\nrt";
+    const char *found = byte ? strchr(named, byte) : NULL;
+    if (found)
+        (void)snprintf(out, WISP__ESCAPE_BYTES, "\\%c", names[found - named]);
+    else
+        (void)snprintf(out, WISP__ESCAPE_BYTES, "\\u%04x", (unsigned char)byte);
+    return out;
 }

@@ -15,6 +15,7 @@
 #include <wisp/atomic.h>
 #include <wisp/object.h>
 
+#include "base/check.h"
 #include "base/object_lock.h"
 #include "base/report.h"
 #include "base/shared_bytes.h"
@@ -65,6 +66,7 @@ static char *item_at(const wisp_array *array, size_t index)
  * fork the version may be odd already. */
 static void begin_change(wisp_array *array)
 {
+    WISP__CHECK(wisp__object_lock_is_held(&array->lock));
     uint64_t version = atomic_load_explicit(&array->version, memory_order_relaxed);
     atomic_store_explicit(&array->version, version | 1, memory_order_relaxed);
     wisp__step("array.change");
@@ -129,6 +131,7 @@ static int check_outgoing(wisp_thread *t, const char *call, const wisp_array *ar
 
 static int unlock_out_of_range(wisp_array *array, size_t index)
 {
+    WISP__CHECK(wisp__object_lock_is_held(&array->lock));
     size_t length = length_of(array->storage);
     wisp__object_lock_release(&array->lock);
     if (!length)
@@ -178,6 +181,7 @@ static struct transfer lock_for_copy(wisp_thread *t, wisp_array *array, wisp_arr
 /* Needs the lock, and room for every element. */
 static void finish_copy(const wisp_array *array, struct transfer transfer)
 {
+    WISP__CHECK(wisp__object_lock_is_held(&array->lock));
     size_t length = length_of(array->storage);
     copy_range(array, transfer.to, transfer.current, length);
     if (transfer.written > length)
@@ -217,6 +221,7 @@ static void shift_up(char *from, size_t length, size_t distance)
 
 static void insert_locked(wisp_array *array, size_t index, const void *item)
 {
+    WISP__CHECK(wisp__object_lock_is_held(&array->lock));
     size_t size = array->class->element.size;
     size_t length = length_of(array->storage);
     if (index == length) {
@@ -257,6 +262,7 @@ static int insert(wisp_thread *t, wisp_array *array, const size_t *index, const 
 
 static int remove_and_unlock(wisp_array *array, size_t index, void *item_or_null)
 {
+    WISP__CHECK(wisp__object_lock_is_held(&array->lock));
     size_t size = array->class->element.size;
     size_t length = length_of(array->storage);
     if (index >= length)

@@ -16,6 +16,7 @@
 #include <wisp/heap.h>
 #include <wisp/object.h>
 
+#include "base/check.h"
 #include "base/object_lock.h"
 #include "base/offheap.h"
 #include "base/report.h"
@@ -113,6 +114,7 @@ static void unlock(wisp_thread *t, wisp_buffer *buffer, const struct garbage *ga
 
 static void end_view(wisp_buffer *buffer, struct garbage *garbage)
 {
+    WISP__CHECK(wisp__object_lock_is_held(&buffer->lock));
     if (buffer->viewed != buffer->block)
         garbage->ended_view = buffer->viewed;
     buffer->viewed = NULL;
@@ -120,6 +122,7 @@ static void end_view(wisp_buffer *buffer, struct garbage *garbage)
 
 static void replace_block(wisp_buffer *buffer, struct block *block, struct garbage *garbage)
 {
+    WISP__CHECK(wisp__object_lock_is_held(&buffer->lock));
     if (buffer->block != buffer->viewed)
         garbage->replaced = buffer->block;
     STORE_IN_ORDER(buffer->block, block);
@@ -128,6 +131,7 @@ static void replace_block(wisp_buffer *buffer, struct block *block, struct garba
 /* Moves the waiting bytes to the front if that copies no more than was consumed. */
 static void compact(wisp_buffer *buffer)
 {
+    WISP__CHECK(wisp__object_lock_is_held(&buffer->lock));
     struct block *block = buffer->block;
     size_t length = length_of(block);
     if (!block || block == buffer->viewed || buffer->reserved || block->start <= length)
@@ -140,6 +144,7 @@ static void compact(wisp_buffer *buffer)
 
 static void drop_front(wisp_buffer *buffer, size_t length, struct garbage *garbage)
 {
+    WISP__CHECK(wisp__object_lock_is_held(&buffer->lock));
     struct block *block = buffer->block;
     if (!block)
         return;

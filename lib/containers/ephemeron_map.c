@@ -11,7 +11,7 @@
 typedef struct wisp__map_pair {
     void *key;
     void *value;
-    wisp_weak weak_key; /* null sooner than `key`: it hides the dying from iteration */
+    wisp_weak weak_key; /* dies before `key` is cleared, so iteration can skip dying keys */
 } wisp__map_pair;
 
 struct wisp_ephemeron_map {
@@ -106,7 +106,7 @@ int wisp_ephemeron_map_put(wisp_thread *t, wisp_ephemeron_map *map, void *key, v
     if (!pair)
         return errno;
     int error = wisp_map_put(t, map->pairs, address_of(key), pair, NULL);
-    WISP_KEEP(key); /* or another thread could put the address's next object first */
+    WISP_KEEP(key); /* so that its address is not reused before the pair is stored */
     return error;
 }
 

@@ -2,7 +2,8 @@
 
 #include "base/testing.h"
 
-/* Release keeps a fall after the store that it counts (invariant 5). */
+/* Release keeps a decrement after the store that vacated the slot, for a forked child: see
+ * invariant 5. */
 static void adjust(_Atomic uint32_t *count, int by)
 {
     atomic_store_explicit(count, wisp__map_tally(count) + (uint32_t)by, memory_order_release);

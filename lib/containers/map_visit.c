@@ -16,7 +16,7 @@ enum {
     START_TRIES = 32
 };
 
-/* Never `finished`, even with one added. */
+/* A rank has 63 bits, so neither it nor the one after it can equal `finished`. */
 static uint64_t rank_of(const wisp_map *map, wisp_key key)
 {
     struct wisp__sip_key seed = {map->seed.high, map->seed.low};
@@ -129,8 +129,8 @@ static uint64_t random_start(const wisp_map *map, const wisp__map_table *table)
     }
 }
 
-/* Leaves out hashes below `floor`, which is nonzero only for a segment caught in mid-split, whose
- * lower half the caller has already had from a successor. */
+/* Leaves out hashes below `floor`. That is nonzero only when the segment is being split, and the
+ * caller has already sampled its lower half through the successor for that half. */
 static size_t sample_segment(wisp_thread *t, const wisp_map *map, wisp__map_view view,
                              uint64_t start, uint64_t floor, wisp_map_entry *entries, size_t count)
 {
@@ -164,7 +164,8 @@ size_t wisp_map_sample(wisp_thread *t, const wisp_map *map, wisp_map_entry *entr
         hash = wisp__map_last_hash(view, hash) + 1;
         if (taken == count || hash == first)
             return taken;
-        /* Off the stack, the entries so far would not keep their keys and values alive. */
+        /* Parking is safe only if `entries` is empty or on the stack. Elsewhere it would not keep
+         * the keys and values alive. */
         if (!taken || wisp__on_known_stack(t->host, (uintptr_t)entries)) {
             wisp__step("map.sample_polls");
             wisp_poll(t);

@@ -7,14 +7,12 @@
 #include <wisp/map.h>
 #include <wisp/object.h>
 
+#include "base/check.h"
 #include "base/report.h"
 #include "reflect/element.h"
+#include "world/world.h"
 
-/* By name, because the layer that defines the type is built on this one. */
-bool wisp__is_path_entry(const wisp_type *type)
-{
-    return strcmp(type->name, "wisp_path_entry") == 0;
-}
+WISP_TYPE(wisp__path_entry_base, WISP_FIELDS(WISP_WEAK(wisp__path_entry_base, target)));
 
 static bool map_suits(wisp_thread *t, const wisp_map *map, const wisp_field *field)
 {
@@ -50,6 +48,7 @@ static int check_object(wisp_thread *t, const wisp_field *field, const wisp_type
 
 int wisp__check_target(wisp_thread *t, const wisp_field *field, const void *item)
 {
+    WISP__CHECK(wisp__in_scope(t));
     void *obj;
     wisp_weak weak;
     switch (field->kind) {

@@ -7,9 +7,8 @@
 
 #include "base/report.h"
 #include "reflect/lookup.h"
+#include "reflect/own_types.h"
 #include "world/require.h"
-
-#define OWN_TYPE_PREFIX "wisp_"
 
 struct place {
     wisp_field field; /* of one element, or of a whole char array */
@@ -68,7 +67,7 @@ static int resolve(wisp_thread *t, const void *obj, const char *path, struct pla
     const wisp_type *type = wisp_type_of(t, obj);
     if (!type || !path)
         return wisp__fail(EINVAL, "a field needs an object of this heap, and a path");
-    if (strncmp(type->name, OWN_TYPE_PREFIX, strlen(OWN_TYPE_PREFIX)) == 0)
+    if (wisp__is_own_type(type))
         return wisp__fail(EPERM, "the fields of %s are private", type->name);
     size_t object_size = wisp_size_of(t, obj);
 

@@ -8,7 +8,7 @@
 struct hold_search {
     struct wisp__edge_walker walker;
     struct wisp__graph *graph;
-    size_t capacity;
+    struct wisp__vector holds; /* the graph owns its items */
     uint32_t name;
     bool out_of_memory;
 };
@@ -91,15 +91,12 @@ static void add_hold(struct hold_search *search, uint32_t node)
     struct wisp__graph *graph = search->graph;
     if (node == WISP__NO_NODE || search->out_of_memory)
         return;
-    if (graph->hold_count == search->capacity) {
-        search->capacity += search->capacity / 4 + 64;
-        struct wisp__hold *holds = wisp__realloc(graph->holds, search->capacity * sizeof *holds);
-        search->out_of_memory = !holds;
-        if (!holds)
-            return;
-        graph->holds = holds;
-    }
-    graph->holds[graph->hold_count++] = (struct wisp__hold){node, search->name};
+    struct wisp__hold *hold = wisp__vector_push(&search->holds, sizeof *hold);
+    search->out_of_memory = !hold;
+    if (hold)
+        *hold = (struct wisp__hold){node, search->name};
+    graph->holds = search->holds.items;
+    graph->hold_count = search->holds.count;
 }
 
 static void hold_root(const wisp_root *root, void *obj, void *arg)

@@ -6,15 +6,21 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/vector.h"
+
 struct wisp__names {
-    char **texts;      /* copies */
-    uint32_t *buckets; /* twice the capacity; each a number plus one */
-    uint32_t count;
-    uint32_t capacity;
-    bool out_of_memory; /* then some numbers were wrongly zero */
+    struct wisp__vector texts; /* of char *, each a copy */
+    uint32_t *buckets;         /* each is zero, or a text's number plus one */
+    size_t bucket_count;       /* a power of two, at least twice the number of texts */
+    bool out_of_memory;        /* then some numbers were wrongly zero */
 };
 
 uint32_t wisp__name_number(struct wisp__names *names, const char *text);
 void wisp__names_free(struct wisp__names *names);
+
+static inline char *wisp__name_at(const struct wisp__names *names, size_t number)
+{
+    return ((char *const *)names->texts.items)[number];
+}
 
 #endif

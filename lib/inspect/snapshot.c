@@ -224,7 +224,7 @@ static void put_nodes(struct snapshot *snapshot)
         put_node(out, NODE_SYNTHETIC, wisp__name_number(&graph->names, group_names[holder]),
                  2 * holder + 3, 0, graph->first_holds[holder + 1] - graph->first_holds[holder]);
     put_objects(snapshot);
-    snapshot->first_value_name = graph->names.count;
+    snapshot->first_value_name = (uint32_t)graph->names.texts.count;
     for (uint64_t i = 0; i < snapshot->value_count; i++)
         put_node(out, NODE_STRING, snapshot->first_value_name + i, 2 * i + 2, 0, 0);
     wisp__put(out, "],\n");
@@ -249,7 +249,7 @@ static void put_strings(struct snapshot *snapshot)
     struct wisp__output *out = &snapshot->out;
     for (uint32_t i = 0; i < snapshot->first_value_name; i++) {
         wisp__put(out, i == 0 ? "\"strings\":[" : ",\n");
-        wisp__put_quoted(out, snapshot->graph.names.texts[i]);
+        wisp__put_quoted(out, wisp__name_at(&snapshot->graph.names, i));
     }
     if (snapshot->with_values)
         run_pass(snapshot, WRITING_VALUES);

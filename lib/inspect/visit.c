@@ -10,21 +10,16 @@
 #include <wisp/trace.h>
 
 #include "base/offheap.h"
+#include "base/vector.h"
 #include "collect/inspect.h"
 #include "heap/marks.h"
 #include "runtime/heap.h"
 
-enum {
-    FIRST_CAPACITY = 1024
-};
-
 struct census {
     const struct wisp__space *space;
     const wisp_type *type;
-    void **objects;
+    struct wisp__vector objects; /* of void * */
     size_t next;
-    size_t count;
-    size_t capacity;
     bool out_of_memory;
 };
 
@@ -35,17 +30,16 @@ static bool note_object(void *obj, const struct wisp__page *page, void *arg)
     /* One that awaits its finalizer is marked only because the queue is a root. */
     if (wisp__mark(census->space, wisp__granule_of(census->space, obj)) & WISP__MARK_FINALIZED)
         return true;
-    if (census->count == census->capacity) {
-        size_t capacity = census->capacity ? 2 * census->capacity : FIRST_CAPACITY;
-        void *larger = wisp__realloc((void *)census->objects, capacity * sizeof(void *));
-        census->out_of_memory = !larger;
-        if (!larger)
-            return false;
-        census->objects = (void **)larger;
-        census->capacity = capacity;
-    }
-    census->objects[census->count++] = obj;
-    return true;
+    void **place = (void **)wisp__vector_push(&census->objects, sizeof obj);
+    census->out_of_memory = !place;
+    if (place)
+        *place = obj;
+    return place != NULL;
+}
+
+static void *object_at(const struct census *census, size_t index)
+{
+    return ((void *const *)census->objects.items)[index];
 }
 
 static void take_census(void *arg)
@@ -57,16 +51,16 @@ static void take_census(void *arg)
 static void trace_unvisited(wisp_tracer *tracer, void *arg)
 {
     const struct census *census = arg;
-    for (size_t i = census->next; i < census->count; i++)
-        wisp_trace(tracer, census->objects[i]);
+    for (size_t i = census->next; i < census->objects.count; i++)
+        wisp_trace(tracer, object_at(census, i));
 }
 
 static void visit_each(wisp_thread *t, struct census *census, wisp_visit_fn *visit, void *arg)
 {
     wisp_enter(t);
-    for (; census->next < census->count; census->next++) {
+    for (; census->next < census->objects.count; census->next++) {
         wisp_poll(t);
-        void *obj = census->objects[census->next];
+        void *obj = object_at(census, census->next);
         if (!wisp_is_killed(t, obj) && !visit(t, obj, arg))
             break;
     }
@@ -92,7 +86,7 @@ int wisp_visit_objects(wisp_thread *t, const wisp_type *type, wisp_visit_fn *vis
     if (!error)
         visit_each(t, census, visit, arg);
     wisp_root_source_free(source);
-    wisp__free((void *)census->objects);
+    wisp__free(census->objects.items);
     wisp__free(census);
     return error;
 }

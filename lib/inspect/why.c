@@ -146,7 +146,7 @@ static void reach_holds(struct search *search, int holder)
     for (size_t i = graph->first_holds[holder]; i < graph->first_holds[holder + 1]; i++)
         if (reach(search, graph->holds[i].node, graph->holds[i].node))
             add_to_group(search, graph->holds[i].node, "%s \"%.*s\"", holder_names[holder],
-                         NAME_BYTES, graph->names.texts[graph->holds[i].name]);
+                         NAME_BYTES, wisp__name_at(&graph->names, graph->holds[i].name));
 }
 
 static void put_holder(struct wisp__output *out, const struct wisp__graph *graph, uint32_t node)
@@ -158,7 +158,7 @@ static void put_holder(struct wisp__output *out, const struct wisp__graph *graph
     while (at >= graph->first_holds[holder + 1])
         holder++;
     wisp__put_format(out, "  %s \"", holder_names[holder]);
-    wisp__put_name(out, graph->names.texts[graph->holds[at].name]);
+    wisp__put_name(out, wisp__name_at(&graph->names, graph->holds[at].name));
     wisp__put(out, "\"");
 }
 
@@ -225,7 +225,7 @@ static void put_groups(struct wisp__output *out, struct search *search)
     for (size_t i = 0; i < wisp__min(count, MOST_GROUPS); i++) {
         wisp__put_format(out, "%" PRIu64 " %s", groups[i].objects,
                          search->question->killed ? "killed " : "");
-        wisp__put_name(out, search->titles.texts[groups[i].title]);
+        wisp__put_name(out, wisp__name_at(&search->titles, groups[i].title));
         wisp__put(out, "\n");
         put_chain(out, search, groups[i].nearest);
     }

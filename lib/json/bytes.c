@@ -1,7 +1,8 @@
 #include "json/bytes.h"
 
 #include <jansson.h>
-#include <stdint.h>
+
+#include "base/vector.h"
 
 enum {
     FIRST_CAPACITY = 256
@@ -30,20 +31,11 @@ void wisp__json_free(void *memory)
 
 bool wisp__json_reserve(struct wisp__json_bytes *bytes, size_t more)
 {
-    if (bytes->data && more <= bytes->capacity - bytes->length)
-        return true;
-    if (more > SIZE_MAX / 4 - bytes->length)
+    struct wisp__vector vector = {bytes->data, bytes->length, bytes->capacity};
+    if (!bytes->data && more < FIRST_CAPACITY)
+        more = FIRST_CAPACITY;
+    if (!wisp__vector_reserve_with(&vector, 1, more, allocate, wisp__json_free))
         return false;
-    size_t capacity = bytes->capacity ? 2 * bytes->capacity : FIRST_CAPACITY;
-    if (capacity < bytes->length + more)
-        capacity = bytes->length + more;
-    char *larger = allocate(capacity);
-    if (!larger)
-        return false;
-    if (bytes->data)
-        memcpy(larger, bytes->data, bytes->length);
-    wisp__json_free(bytes->data);
-    bytes->data = larger;
-    bytes->capacity = capacity;
+    *bytes = (struct wisp__json_bytes){vector.items, vector.count, vector.capacity};
     return true;
 }

@@ -96,21 +96,14 @@ bool wisp__json_is_text(wisp_thread *t, const char *bytes, size_t length)
 
 void wisp__json_escaped(struct wisp__json_output *out, const char *text, size_t length)
 {
-    static const char named[] = "\"\\\n\r\t";
     size_t done = 0;
     for (size_t i = 0; i < length && !out->job->error; i++) {
         wisp_poll(out->job->t);
-        unsigned char c = (unsigned char)text[i];
-        if (c >= ' ' && c != '"' && c != '\\' && c != 0x7f)
+        if (!wisp__json_needs_escape(text[i]))
             continue;
-        char escape[8];
-        const char *name = c ? strchr(named, c) : NULL;
-        if (name)
-            (void)snprintf(escape, sizeof escape, "\\%c", "\"\\nrt"[name - named]);
-        else
-            (void)snprintf(escape, sizeof escape, "\\u%04x", c);
+        char escape[WISP__ESCAPE_BYTES];
         emit_bytes(out, text + done, i - done);
-        wisp__json_emit(out, escape);
+        wisp__json_emit(out, wisp__json_escape(escape, text[i]));
         done = i + 1;
     }
     emit_bytes(out, text + done, length - done);

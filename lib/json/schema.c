@@ -3,6 +3,8 @@
 #include <jansson.h>
 #include <stdio.h>
 
+#include "reflect/own_types.h"
+
 static const struct {
     const wisp_type *type;
     enum wisp__json_form form;
@@ -43,7 +45,7 @@ static enum wisp__json_form form_of(const wisp_type *type)
 static const char *refusal_of(const wisp_type *type)
 {
     for (; type; type = type->base) {
-        if (strncmp(type->name, "wisp_", strlen("wisp_")) == 0)
+        if (wisp__is_own_type(type))
             return "is one of wisp's own types";
         /* Saving would lose its references, and loading could forge them. */
         if (type->trace)

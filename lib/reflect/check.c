@@ -6,6 +6,7 @@
 #include "base/offheap.h"
 #include "base/os.h"
 #include "base/report.h"
+#include "reflect/element.h"
 #include "reflect/layout.h"
 
 #define MAX_TYPE_BYTES (64 * WISP__GIB)
@@ -13,41 +14,6 @@
 static bool is_power_of_two(size_t n)
 {
     return n != 0 && (n & (n - 1)) == 0;
-}
-
-static const char *fault_of_element(const wisp_field *field)
-{
-    if ((field->flags & WISP_FIELD_UNTIL_KILLED) && field->kind != WISP_KIND_REF)
-        return "is cleared on kill but is not a strong pointer";
-    switch (field->kind) {
-    case WISP_KIND_BYTES:
-    case WISP_KIND_RAW:
-        return NULL;
-    case WISP_KIND_BOOL:
-    case WISP_KIND_CHAR:
-        return field->size == 1 ? NULL : "must be one byte wide";
-    case WISP_KIND_ENUM:
-        if (!field->enumeration)
-            return "is an enum without names";
-        __attribute__((fallthrough));
-    case WISP_KIND_INT:
-    case WISP_KIND_UINT:
-        return is_power_of_two(field->size) && field->size <= 8 ? NULL
-                                                                : "must be 1, 2, 4 or 8 bytes wide";
-    case WISP_KIND_FLOAT:
-        return field->size == 4 || field->size == 8 ? NULL : "must be 4 or 8 bytes wide";
-    case WISP_KIND_REF:
-    case WISP_KIND_WEAK:
-    case WISP_KIND_SOFT:
-    case WISP_KIND_SOFT_CLASS:
-        return field->size == 8 && field->offset % 8 == 0 ? NULL
-                                                          : "must be 8 bytes wide, and aligned";
-    case WISP_KIND_STRUCT:
-        if (!field->target || field->target->size != field->size)
-            return "is not the size of the struct that it embeds";
-        return field->offset & (field->target->align - 1) ? "is misaligned" : NULL;
-    }
-    return "is of an unknown kind";
 }
 
 static const char *fault_of_field(const wisp_type *type, const wisp_field *field)
@@ -61,7 +27,9 @@ static const char *fault_of_field(const wisp_type *type, const wisp_field *field
         return "falls outside the struct";
     if (type->base && field->offset < type->base->size)
         return "overlaps the base type";
-    return fault_of_element(field);
+    if ((field->flags & WISP_FIELD_UNTIL_KILLED) && field->kind != WISP_KIND_REF)
+        return "is cleared on kill but is not a strong pointer";
+    return wisp__element_fault(field, field->offset);
 }
 
 /* The flexible member reaches to the end of any object. */

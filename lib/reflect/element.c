@@ -29,44 +29,44 @@ const char *wisp__element_name(const wisp_field *element)
     return element->name ? element->name : "the element";
 }
 
-static bool is_integer_size(size_t size)
-{
-    return size == 1 || size == 2 || size == 4 || size == 8;
-}
-
-static bool is_consistent(const wisp_field *element)
+const char *wisp__element_fault(const wisp_field *element, size_t offset)
 {
     size_t size = element->size;
     switch (element->kind) {
     case WISP_KIND_BYTES:
     case WISP_KIND_RAW:
-        return size != 0;
+        return size != 0 ? NULL : "has no size";
     case WISP_KIND_BOOL:
     case WISP_KIND_CHAR:
-        return size == 1;
+        return size == 1 ? NULL : "must be one byte wide";
+    case WISP_KIND_ENUM:
+        if (!element->enumeration)
+            return "is an enum without names";
+        __attribute__((fallthrough));
     case WISP_KIND_INT:
     case WISP_KIND_UINT:
-        return is_integer_size(size);
-    case WISP_KIND_ENUM:
-        return is_integer_size(size) && element->enumeration;
+        return size == 1 || size == 2 || size == 4 || size == 8 ? NULL
+                                                                : "must be 1, 2, 4 or 8 bytes wide";
     case WISP_KIND_FLOAT:
-        return size == sizeof(float) || size == sizeof(double);
+        return size == 4 || size == 8 ? NULL : "must be 4 or 8 bytes wide";
     case WISP_KIND_REF:
     case WISP_KIND_WEAK:
     case WISP_KIND_SOFT:
     case WISP_KIND_SOFT_CLASS:
-        return size == sizeof(void *);
+        return size == 8 && offset % 8 == 0 ? NULL : "must be 8 bytes wide, and aligned";
     case WISP_KIND_STRUCT:
-        return size != 0 && element->target && element->target->size == size;
+        if (size == 0 || !element->target || element->target->size != size)
+            return "is not the size of the struct that it embeds";
+        return offset & (element->target->align - 1) ? "is misaligned" : NULL;
     }
-    return false;
+    return "is of an unknown kind";
 }
 
 int wisp__element_check(const wisp_field *element)
 {
     if (!element)
         return wisp__fail(EINVAL, "the description of the element is NULL");
-    if (is_consistent(element))
+    if (!wisp__element_fault(element, 0))
         return 0;
     return wisp__fail(EINVAL, "%s is %s of %zu bytes: a wrong size, or no type or names for it",
                       wisp__element_name(element), wisp__kind_phrase(element->kind), element->size);

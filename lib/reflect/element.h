@@ -10,6 +10,10 @@ const char *wisp__kind_phrase(wisp_kind kind);
 /* What to call the element in a message: its name, if it has one. */
 const char *wisp__element_name(const wisp_field *element);
 
+/* NULL if the kind, size, target and enum agree, and suit an element at `offset`. Otherwise what is
+ * wrong, as in "is misaligned". */
+const char *wisp__element_fault(const wisp_field *element, size_t offset);
+
 /* Zero if the kind, size, target and enum agree; otherwise fails with EINVAL. */
 int wisp__element_check(const wisp_field *element);
 

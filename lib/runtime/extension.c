@@ -1,49 +1,62 @@
 #include "runtime/extension.h"
 
-void wisp__extension_init(struct wisp__extension *extension)
+void wisp__extension_init(struct wisp__extensions *all)
 {
-    pthread_mutex_init(&extension->lock, NULL);
+    pthread_mutex_init(&all->install_lock, NULL);
 }
 
-bool wisp__extension_install(struct wisp__extension *extension,
-                             const struct wisp__extension_hooks *hooks, void *state)
+bool wisp__extension_install(struct wisp__extensions *all, struct wisp__extension *extension)
 {
-    pthread_mutex_lock(&extension->lock);
-    bool first = !atomic_load(&extension->state);
-    if (first) {
-        extension->hooks = hooks;
-        atomic_store(&extension->state, state);
+    pthread_mutex_lock(&all->install_lock);
+    bool is_new = !wisp__extension_find(all, extension->kind);
+    if (is_new) {
+        extension->next = atomic_load(&all->first);
+        atomic_store(&all->first, extension);
     }
-    pthread_mutex_unlock(&extension->lock);
-    return first;
+    pthread_mutex_unlock(&all->install_lock);
+    return is_new;
 }
 
-bool wisp__extension_owns_caller(struct wisp__extension *extension)
+bool wisp__extension_owns_caller(struct wisp__extensions *all)
 {
-    void *state = atomic_load(&extension->state);
-    return state && extension->hooks->owns_caller(state);
+    for (struct wisp__extension *each = atomic_load(&all->first); each; each = each->next)
+        if (each->kind->owns_caller(each))
+            return true;
+    return false;
 }
 
-void wisp__extension_stop(struct wisp__extension *extension)
+void wisp__extension_stop(struct wisp__extensions *all)
 {
-    /* Sequentially consistent: a state that is installed too late to be seen here sees the flag. */
-    atomic_store(&extension->closing, true);
-    void *state = atomic_load(&extension->state);
-    if (state)
-        extension->hooks->stop(state);
+    /* Sequentially consistent: an extension that is installed too late for the loop sees the flag.
+     */
+    atomic_store(&all->closing, true);
+    for (struct wisp__extension *each = atomic_load(&all->first); each; each = each->next)
+        each->kind->stop(each);
 }
 
-void wisp__extension_destroy(struct wisp__extension *extension)
+void wisp__extension_destroy(struct wisp__extensions *all)
 {
-    void *state = atomic_load(&extension->state);
-    if (state)
-        extension->hooks->destroy(state);
-    pthread_mutex_destroy(&extension->lock);
+    for (struct wisp__extension *each = atomic_load(&all->first); each; each = each->next)
+        each->kind->destroy(each);
+    pthread_mutex_destroy(&all->install_lock);
 }
 
-void wisp__extension_after_fork(struct wisp__extension *extension)
+void wisp__extension_lock(struct wisp__extensions *all)
 {
-    void *state = atomic_load(&extension->state);
-    if (state)
-        extension->hooks->after_fork(state);
+    pthread_mutex_lock(&all->install_lock);
+    for (struct wisp__extension *each = atomic_load(&all->first); each; each = each->next)
+        pthread_mutex_lock(each->lock);
+}
+
+void wisp__extension_unlock(struct wisp__extensions *all)
+{
+    for (struct wisp__extension *each = atomic_load(&all->first); each; each = each->next)
+        pthread_mutex_unlock(each->lock);
+    pthread_mutex_unlock(&all->install_lock);
+}
+
+void wisp__extension_after_fork(struct wisp__extensions *all)
+{
+    for (struct wisp__extension *each = atomic_load(&all->first); each; each = each->next)
+        each->kind->after_fork(each);
 }

@@ -21,7 +21,6 @@ static void each_lock(wisp_heap *heap, int (*apply)(pthread_mutex_t *))
     apply(&heap->space.grow_lock);
     apply(&heap->collector.team.lock);
     apply(&heap->collector.stats_lock);
-    apply(&heap->extension.lock);
 }
 
 static void before_fork(void)
@@ -33,8 +32,10 @@ static void before_fork(void)
         atomic_fetch_sub(&heap->collector.forks_waiting, 1);
         wisp__sweep_finish(&heap->collector);
     }
-    for (wisp_heap *heap = heaps; heap; heap = heap->next)
+    for (wisp_heap *heap = heaps; heap; heap = heap->next) {
         each_lock(heap, pthread_mutex_lock);
+        wisp__extension_lock(&heap->extension);
+    }
     wisp__layouts_lock();
 }
 
@@ -42,6 +43,7 @@ static void after_fork(void)
 {
     wisp__layouts_unlock();
     for (wisp_heap *heap = heaps; heap; heap = heap->next) {
+        wisp__extension_unlock(&heap->extension);
         each_lock(heap, pthread_mutex_unlock);
         wisp__role_release(&heap->collector);
     }

@@ -13,7 +13,7 @@ struct wisp_heap {
     struct wisp__collector collector;
     wisp_config config; /* with its defaults filled in */
     struct wisp__log log;
-    struct wisp__extension extension;
+    struct wisp__extensions extension;
     _Atomic uint64_t refusals; /* of allocations with a bad type or count */
     _Atomic uint64_t tortured_allocations;
     wisp_heap *next; /* among all heaps, for fork */
