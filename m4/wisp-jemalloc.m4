@@ -23,7 +23,8 @@ AS_IF([test "$with_jemalloc" != no], [
             AC_MSG_ERROR([cannot make a private copy of $wisp_archive: pass --without-jemalloc])
         WISP_DEFINES="$WISP_DEFINES -DWISP_HAVE_JEMALLOC"
         OFFHEAP_STATIC_LIBS="-lm -ldl"
-        OFFHEAP_LIBS="-Wl,$JEMALLOC_OBJECT $OFFHEAP_STATIC_LIBS"
+        dnl libtool would put a plain -lm before the object, where --as-needed drops it.
+        OFFHEAP_LIBS="-Wl,$JEMALLOC_OBJECT,-lm,-ldl $OFFHEAP_STATIC_LIBS"
     ], [
         AC_MSG_RESULT([none])
         AS_IF([test "$with_jemalloc" = yes],
