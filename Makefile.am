@@ -41,6 +41,15 @@ libwisp_la_LINK = AR='$(AR)' RANLIB='$(RANLIB)' \
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = wisp.pc
 
+# The manual keeps its place beside the README, so that the links between them hold.
+manual = $(shell cd $(srcdir) && find README.md docs -type f -not -name '.*' -not -name '*~')
+install-data-local:
+	for file in $(manual); do \
+	    $(MKDIR_P) "$(DESTDIR)$(docdir)/$$(dirname $$file)" && \
+	    $(INSTALL_DATA) "$(srcdir)/$$file" "$(DESTDIR)$(docdir)/$$file" || exit; done
+uninstall-local:
+	for file in $(manual); do rm -f "$(DESTDIR)$(docdir)/$$file"; done
+
 # Tests.
 check_LIBRARIES = libwisp-testing.a
 libwisp_testing_a_SOURCES = $(libwisp_la_SOURCES)

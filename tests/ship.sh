@@ -21,7 +21,14 @@ unpack_tarball() {
 }
 
 clone() {
-    git clone "file://$top_srcdir" "$scratch/clone" && autoreconf -fi "$scratch/clone"
+    git clone "file://$top_srcdir" "$scratch/clone" && cd "$scratch/clone" && autoreconf -fi
+}
+
+# scripts/demo and scripts/test start with configure_build, which refuses a tree configured in place.
+leaves_the_clone_usable() {
+    cd "$scratch/clone" && ! git status --porcelain | grep . &&
+        env -u PKG_CONFIG_PATH bash -ec '. scripts/common.sh && configure_build plain "$@"' - "${quickly[@]}" &&
+        ! git status --porcelain | grep .
 }
 
 tarball_has_every_tracked_file() {
@@ -36,16 +43,28 @@ exec pkg-config "$@"
 SCRIPT
 chmod +x "$scratch/pkg-config"
 
-# run_configure SOURCE OPTION...: in a new folder. It saves time with one cache, sh and no optimizing.
+# One cache, sh and no optimizing save time.
+quickly=(--cache-file="$scratch/cache" --disable-dependency-tracking CFLAGS=-O0 PKG_CONFIG="$scratch/pkg-config")
+export CONFIG_SHELL=/bin/sh
+
+# run_configure SOURCE OPTION...: where the README does it.
 run_configure() {
-    cd "$(mktemp -dp "$scratch")" &&
-        env -u PKG_CONFIG_PATH CONFIG_SHELL=/bin/sh "../$1/configure" --cache-file=../cache \
-            --disable-dependency-tracking CFLAGS=-O0 PKG_CONFIG="$scratch/pkg-config" "${@:2}"
+    cd "$scratch/$1" && rm -rf build/release && mkdir -p build/release && cd build/release &&
+        env -u PKG_CONFIG_PATH ../../configure "${quickly[@]}" "${@:2}"
 }
 
 # install_library SOURCE OPTION...
 install_library() {
     run_configure "$@" --prefix="$prefix" && make "$jobs" install-libLTLIBRARIES install-data
+}
+
+installs_the_manual() {
+    diff -r -x '*~' -x '.*' "$scratch/$1/docs" "$prefix/share/doc/wisp/docs" &&
+        cmp "$scratch/$1/README.md" "$prefix/share/doc/wisp/README.md"
+}
+
+uninstalls_the_manual() {
+    make -C "$scratch/clone/build/release" uninstall-local && ! find "$prefix/share/doc" -not -type d | grep .
 }
 
 build_with_make() {
@@ -76,6 +95,7 @@ check_install() {
     outside=$scratch/$1-outside
     export PKG_CONFIG_PATH=$prefix/lib/pkgconfig
     check "$1: installs" install_library "$@"
+    check "$1: installs the manual" installs_the_manual "$1"
     check "$1: libwisp.so exports only wisp_ symbols" defines_only_wisp_symbols -D "$prefix/lib/libwisp.so.0"
     check "$1: libwisp.a defines only wisp_ symbols" defines_only_wisp_symbols "$prefix/lib/libwisp.a"
     check "$1: make builds against it" build_with_make
@@ -131,6 +151,8 @@ if [ "$(git -C "$top_srcdir" rev-parse --show-toplevel 2>/dev/null)" = "$(realpa
     check "a clone generates its configure" clone
     check_install clone --without-jemalloc
     check "a module loads without jemalloc" loads_module
+    check "the install leaves git status clean, and the scripts can build" leaves_the_clone_usable
+    check "make uninstall removes the manual" uninstalls_the_manual
 else
     skip "a clone installs" "the source is not a git repository"
 fi
