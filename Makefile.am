@@ -20,7 +20,8 @@ check_LTLIBRARIES =
 EXTRA_DIST = $(wisp_test_scripts) docs scripts .ci .clang-format .clang-tidy
 CLEANFILES =
 
-DEFS = -D_GNU_SOURCE $(WISP_DEFINES)
+# DEFS reaches every compilation and no link.
+DEFS = -D_GNU_SOURCE $(WISP_DEFINES) $(SCAN_CFLAGS) $(if $(filter %.c,$<),$(SCAN_CLANG_FLAGS))
 AM_CPPFLAGS = -I$(srcdir)/include -I$(srcdir)/lib $(CK_CFLAGS) $(OFFHEAP_CFLAGS) \
     $(if $(filter tests/%,$@),-DWISP_TESTING)
 AM_CFLAGS = -std=gnu11 -pthread $(WARN_CFLAGS)

@@ -29,6 +29,7 @@ PKG_PROG_PKG_CONFIG
 AS_IF([test -z "$PKG_CONFIG"], [AC_MSG_ERROR([pkg-config is missing: install the package pkg-config])])
 
 WISP_WARNINGS
+WISP_SCAN
 
 dnl Required by the library.
 PKG_CHECK_MODULES([CK], [ck], [],

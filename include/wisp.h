@@ -18,6 +18,7 @@
 #include <wisp/base.h>
 #include <wisp/buffer.h>
 #include <wisp/census.h>
+#include <wisp/compiler.h>
 #include <wisp/config.h>
 #include <wisp/ephemeron_map.h>
 #include <wisp/event.h>

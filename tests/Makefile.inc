@@ -5,6 +5,7 @@ include tests/containers/Makefile.inc
 include tests/core/Makefile.inc
 include tests/faults/Makefile.inc
 include tests/guest/Makefile.inc
+include tests/hidden/Makefile.inc
 include tests/inspect/Makefile.inc
 include tests/json/Makefile.inc
 include tests/maps/Makefile.inc

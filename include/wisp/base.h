@@ -6,6 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include <wisp/compiler.h>
+
 #define WISP_VERSION_MAJOR 0
 #define WISP_VERSION_MINOR 1
 #define WISP_VERSION_PATCH 0
