@@ -5,6 +5,9 @@
  *   the marker never meets a half-written element.
  * - `version` is odd while a writer changes elements that a reader may reach. A reader copies
  *   without the lock, and takes it only if the version was odd or has moved.
+ * - A long insertion moves the elements a stretch at a time, and unlocks and polls in between. It
+ *   counts as done from its start, so a reader looks through it, and a writer first finishes it.
+ *   Meanwhile every element is still in the storage, where the marker finds it.
  * - Replaced storage is never written again; the collector frees it after its last reader.
  * - After each single store, every word of every element is a whole value that the array was given,
  *   and length <= capacity. That is what a forked child finds. */
@@ -17,10 +20,12 @@
 
 #include "base/check.h"
 #include "base/object_lock.h"
+#include "base/os.h"
 #include "base/report.h"
 #include "base/shared_bytes.h"
 #include "base/testing.h"
 #include "containers/array_storage.h"
+#include "containers/bulk.h"
 #include "containers/target.h"
 #include "reflect/element.h"
 #include "world/require.h"
@@ -28,14 +33,22 @@
 enum {
     FIRST_CAPACITY = 4,
     UNLOCKED_READ_BYTES = 64,
-    SHIFT_BYTES = 256,
-    COPY_BYTES_PER_POLL = 256 * 1024
+    SHIFT_BYTES = 256
+};
+
+/* An insertion in progress. It is on the stack of its caller, who waits until it is finished. */
+struct insertion {
+    const void *item;
+    size_t index;
+    size_t hole; /* the elements above this place have moved up, and those below it have not */
 };
 
 struct wisp_array {
     wisp_array_storage *storage; /* NULL when there is none */
     const struct wisp__array_class *class;
     _Atomic uint64_t version;
+    struct insertion *insertion;
+    uint32_t insertion_generation; /* after a fork, its caller is gone */
     wisp__object_lock lock;
 };
 
@@ -78,6 +91,74 @@ static void end_change(wisp_array *array)
     wisp__step("array.changed");
     uint64_t version = atomic_load_explicit(&array->version, memory_order_relaxed);
     atomic_store_explicit(&array->version, version + 1, memory_order_release);
+}
+
+/* Moves `length` bytes at `from` up by `distance`, the top ones first. */
+static void shift_up(char *from, size_t length, size_t distance)
+{
+    while (length) {
+        char chunk[SHIFT_BYTES];
+        size_t part = length < sizeof chunk ? length : sizeof chunk;
+        length -= part;
+        memcpy(chunk, from + length, part);
+        wisp__shared_store(from + length + distance, chunk, part);
+    }
+}
+
+/* How many elements to move between two polls. */
+static size_t stretch_of(const wisp_array *array)
+{
+    return WISP__BULK_BYTES / array->class->element.size + 1;
+}
+
+/* Moves up to `most` more elements. Gives whether that finished the insertion. */
+static bool advance(wisp_array *array, struct insertion *insertion, size_t most)
+{
+    WISP__CHECK(wisp__object_lock_is_held(&array->lock));
+    size_t size = array->class->element.size;
+    size_t count = wisp__min(insertion->hole - insertion->index, most);
+    insertion->hole -= count;
+    shift_up(item_at(array, insertion->hole), count * size, size);
+    if (insertion->hole != insertion->index)
+        return false;
+    wisp__step("array.shifted");
+    wisp__shared_store(item_at(array, insertion->index), insertion->item, size);
+    array->insertion = NULL;
+    end_change(array);
+    return true;
+}
+
+/* Takes the lock, and gives the insertion that is in progress, if there is one. */
+static struct insertion *lock_as_is(wisp_array *array)
+{
+    wisp__object_lock_acquire(&array->lock);
+    if (WISP__UNLIKELY(array->insertion) && array->insertion_generation != wisp__fork_generation())
+        array->insertion = NULL;
+    return array->insertion;
+}
+
+/* Takes the lock, with no insertion in progress. Never parks. */
+static void lock(wisp_array *array)
+{
+    struct insertion *insertion = lock_as_is(array);
+    if (WISP__UNLIKELY(insertion))
+        advance(array, insertion, SIZE_MAX);
+}
+
+static void unlock_and_poll(wisp_thread *t, wisp_array *array, const char *step)
+{
+    wisp__object_lock_release(&array->lock);
+    wisp__step(step);
+    wisp_poll(t);
+}
+
+/* The same as lock, for a call that may park. */
+static void lock_or_park(wisp_thread *t, wisp_array *array)
+{
+    struct insertion *insertion;
+    while (WISP__UNLIKELY(insertion = lock_as_is(array)) &&
+           !advance(array, insertion, stretch_of(array)))
+        unlock_and_poll(t, array, "array.insertion_polls");
 }
 
 static int check_array(wisp_thread *t, const char *call, const wisp_array *array)
@@ -154,22 +235,21 @@ static void copy_range(const wisp_array *from, wisp_array_storage *to, size_t st
 }
 
 /* Takes the lock, having copied all but the last stretch with a poll after each, so that a huge
- * array does not hold up a stop. It gives up if anything but a push comes between. */
+ * array does not hold up a stop. If any change but a push comes in between, the copy so far is
+ * out of date, and finish_copy does it all. */
 static struct transfer lock_for_copy(wisp_thread *t, wisp_array *array, wisp_array_storage *to)
 {
     struct transfer transfer = {.to = to};
-    size_t stretch = COPY_BYTES_PER_POLL / array->class->element.size + 1;
-    wisp__object_lock_acquire(&array->lock);
+    size_t stretch = stretch_of(array);
+    lock_or_park(t, array);
     const wisp_array_storage *from = array->storage;
     /* Relaxed, both times: it changes only under the lock. */
     uint64_t version = atomic_load_explicit(&array->version, memory_order_relaxed);
     while (length_of(from) <= capacity_of(to) && length_of(from) - transfer.written > stretch) {
         copy_range(array, to, transfer.written, transfer.written + stretch);
         transfer.written += stretch;
-        wisp__object_lock_release(&array->lock);
-        wisp__step("array.copy_polls");
-        wisp_poll(t);
-        wisp__object_lock_acquire(&array->lock);
+        unlock_and_poll(t, array, "array.copy_polls");
+        lock_or_park(t, array);
         if (array->storage != from ||
             atomic_load_explicit(&array->version, memory_order_relaxed) != version)
             return transfer;
@@ -207,19 +287,20 @@ static int grow(wisp_thread *t, wisp_array *array, size_t capacity)
     return 0;
 }
 
-/* Moves `length` bytes at `from` up by `distance`, the top ones first. */
-static void shift_up(char *from, size_t length, size_t distance)
+/* Needs the lock, and has it again at the end. May park in between. */
+static void complete(wisp_thread *t, wisp_array *array, struct insertion *insertion)
 {
-    while (length) {
-        char chunk[SHIFT_BYTES];
-        size_t part = length < sizeof chunk ? length : sizeof chunk;
-        length -= part;
-        memcpy(chunk, from + length, part);
-        wisp__shared_store(from + length + distance, chunk, part);
+    while (!advance(array, insertion, stretch_of(array))) {
+        array->insertion_generation = wisp__fork_generation();
+        /* Release keeps the two stores in order for a forked child. */
+        __atomic_store_n(&array->insertion, insertion, __ATOMIC_RELEASE);
+        unlock_and_poll(t, array, "array.insertion_polls");
+        if (lock_as_is(array) != insertion)
+            return;
     }
 }
 
-static void insert_locked(wisp_array *array, size_t index, const void *item)
+static void insert_locked(wisp_thread *t, wisp_array *array, size_t index, const void *item)
 {
     WISP__CHECK(wisp__object_lock_is_held(&array->lock));
     size_t size = array->class->element.size;
@@ -234,23 +315,20 @@ static void insert_locked(wisp_array *array, size_t index, const void *item)
     /* The last element moves first, so that a forked child misses none. */
     wisp__shared_store(item_at(array, length), item_at(array, length - 1), size);
     set_length(array->storage, length + 1);
-    shift_up(item_at(array, index), (length - 1 - index) * size, size);
-    wisp__step("array.shifted");
-    wisp__shared_store(item_at(array, index), item, size);
-    end_change(array);
+    complete(t, array, &(struct insertion){item, index, length - 1});
 }
 
 /* A NULL `index` means the end. */
 static int insert(wisp_thread *t, wisp_array *array, const size_t *index, const void *item)
 {
     for (;;) {
-        wisp__object_lock_acquire(&array->lock);
+        lock_or_park(t, array);
         size_t length = length_of(array->storage);
         if (index && *index > length)
             return unlock_out_of_range(array, *index);
         bool fits = length < capacity_of(array->storage);
         if (fits)
-            insert_locked(array, index ? *index : length, item);
+            insert_locked(t, array, index ? *index : length, item);
         wisp__object_lock_release(&array->lock);
         if (fits)
             return 0;
@@ -304,10 +382,13 @@ static int read_item(wisp_array *array, size_t index, void *item)
             ? read_unlocked(array, index, item, sizeof(void *))
             : size <= UNLOCKED_READ_BYTES && read_unlocked(array, index, item, size))
         return 0;
-    wisp__object_lock_acquire(&array->lock);
+    const struct insertion *insertion = lock_as_is(array);
     if (index >= length_of(array->storage))
         return unlock_out_of_range(array, index);
-    memcpy(item, item_at(array, index), size);
+    const void *element = item_at(array, index);
+    if (insertion && index >= insertion->index && index <= insertion->hole)
+        element = index == insertion->index ? insertion->item : item_at(array, index - 1);
+    memcpy(item, element, size);
     wisp__object_lock_release(&array->lock);
     return 0;
 }
@@ -332,7 +413,7 @@ wisp_array *wisp_array_copy(wisp_thread *t, wisp_array *array)
     while (copy) {
         struct transfer transfer = lock_for_copy(t, array, copy->storage);
         size_t length = length_of(array->storage);
-        /* The original's capacity is a size that pushes cannot soon outrun. */
+        /* If the first try was too small, others are pushing: ask for the whole capacity. */
         size_t capacity = copy->storage ? capacity_of(array->storage) : length;
         bool fits = length <= capacity_of(copy->storage);
         if (fits && copy->storage)
@@ -369,7 +450,7 @@ int wisp_array_set(wisp_thread *t, wisp_array *array, size_t index, const wisp_f
     int error = check_incoming(t, __func__, array, as, item);
     if (error)
         return error;
-    wisp__object_lock_acquire(&array->lock);
+    lock(array);
     if (index >= length_of(array->storage))
         return unlock_out_of_range(array, index);
     begin_change(array);
@@ -398,7 +479,7 @@ int wisp_array_pop(wisp_thread *t, wisp_array *array, const wisp_field *as, void
         item ? check_outgoing(t, __func__, array, as, item) : check_array(t, __func__, array);
     if (error)
         return error;
-    wisp__object_lock_acquire(&array->lock);
+    lock(array);
     return remove_and_unlock(array, length_of(array->storage) - 1, item);
 }
 
@@ -409,7 +490,7 @@ int wisp_array_remove(wisp_thread *t, wisp_array *array, size_t index, const wis
         item ? check_outgoing(t, __func__, array, as, item) : check_array(t, __func__, array);
     if (error)
         return error;
-    wisp__object_lock_acquire(&array->lock);
+    lock(array);
     return remove_and_unlock(array, index, item);
 }
 
@@ -419,7 +500,7 @@ int wisp_array_remove_equal(wisp_thread *t, wisp_array *array, const wisp_field 
     int error = check_item(t, __func__, array, as, item);
     if (error)
         return error;
-    wisp__object_lock_acquire(&array->lock);
+    lock(array);
     size_t length = length_of(array->storage);
     for (size_t index = 0; index < length; index++)
         if (memcmp(item_at(array, index), item, as->size) == 0)
@@ -441,7 +522,10 @@ void wisp_array_clear(wisp_thread *t, wisp_array *array)
     wisp__require_own(t, __func__, array);
     if (!array)
         return;
-    wisp__object_lock_acquire(&array->lock);
+    if (lock_as_is(array)) {
+        array->insertion = NULL;
+        end_change(array);
+    }
     WISP_STORE(t, array->storage, NULL);
     wisp__object_lock_release(&array->lock);
 }

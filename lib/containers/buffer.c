@@ -3,6 +3,8 @@
  * Invariants:
  * - All state is under the lock. Blocks are allocated and counted before it is taken, and freed
  *   after it is released.
+ * - An append or a reserve that copies much holds the lock inside a blocking region. It enters the
+ *   region before it locks and leaves after it unlocks, so no holder ever parks.
  * - The block that the latest peek showed is `viewed`. Its bytes do not move, and it is not freed,
  *   until the view ends. It may be older than `block`.
  * - While `reserved`, the room after `end` stays where it is.
@@ -21,6 +23,7 @@
 #include "base/offheap.h"
 #include "base/report.h"
 #include "base/testing.h"
+#include "containers/bulk.h"
 #include "runtime/heap.h"
 #include "world/require.h"
 
@@ -49,6 +52,8 @@ struct wisp_buffer {
     struct block *block;
     struct block *viewed;
     wisp__object_lock lock;
+    /* The holder is copying much. Relaxed everywhere: it only tells waiters where to wait. */
+    atomic_bool is_slow;
     bool reserved;
     bool closed;
 };
@@ -107,6 +112,7 @@ static void lock(wisp_buffer *buffer)
 
 static void unlock(wisp_thread *t, wisp_buffer *buffer, const struct garbage *garbage)
 {
+    atomic_store_explicit(&buffer->is_slow, false, memory_order_relaxed);
     wisp__object_lock_release(&buffer->lock);
     free_block(t, garbage->ended_view);
     free_block(t, garbage->replaced);
@@ -174,15 +180,35 @@ static int refuse_write(const wisp_buffer *buffer, bool appending)
     return 0;
 }
 
-/* On success the lock is held, and the block has room for `length` bytes. */
+/* Locks for a write of `length` bytes. If that will copy much, or must wait for such a copy, it
+ * first opens a blocking region and sets `*in_bulk`. */
+static void lock_for_write(wisp_thread *t, wisp_buffer *buffer, size_t length, bool appending,
+                           bool *in_bulk)
+{
+    bool is_slow = atomic_load_explicit(&buffer->is_slow, memory_order_relaxed);
+    for (;;) {
+        if (is_slow && !*in_bulk)
+            *in_bulk = wisp__bulk_begin(t, WISP__BULK_BYTES);
+        lock(buffer);
+        is_slow = (appending && wisp__is_bulk(length)) ||
+                  (room_of(buffer->block) < length && wisp__is_bulk(length_of(buffer->block)));
+        if (!is_slow || *in_bulk)
+            break;
+        wisp__object_lock_release(&buffer->lock);
+    }
+    atomic_store_explicit(&buffer->is_slow, is_slow, memory_order_relaxed);
+}
+
+/* On success the lock is held, and the block has room for `length` bytes. Either way the caller
+ * passes `*in_bulk` to wisp__bulk_end. */
 static int lock_with_room(wisp_thread *t, wisp_buffer *buffer, size_t length, bool appending,
-                          struct garbage *garbage)
+                          struct garbage *garbage, bool *in_bulk)
 {
     if (wisp__check_own(t, appending ? "wisp_buffer_append" : "wisp_buffer_reserve", buffer))
         return EINVAL;
     struct block *spare = NULL;
     for (;;) {
-        lock(buffer);
+        lock_for_write(t, buffer, length, appending, in_bulk);
         int error = refuse_write(buffer, appending);
         size_t waiting = length_of(buffer->block);
         if (!error && room_of(buffer->block) < length)
@@ -282,16 +308,18 @@ int wisp_buffer_append(wisp_thread *t, wisp_buffer *buffer, const void *bytes, s
     if (!buffer || (!bytes && length))
         return wisp__fail(EINVAL, "wisp_buffer_append: the buffer or the bytes are NULL");
     struct garbage garbage = {0};
-    int error = lock_with_room(t, buffer, length, true, &garbage);
-    if (error)
-        return error;
-    struct block *block = buffer->block;
-    if (length)
-        memcpy(block->bytes + block->end, bytes, length);
-    wisp__step("buffer.appended");
-    STORE_IN_ORDER(block->end, block->end + length);
-    unlock(t, buffer, &garbage);
-    return 0;
+    bool in_bulk = false;
+    int error = lock_with_room(t, buffer, length, true, &garbage, &in_bulk);
+    if (!error) {
+        struct block *block = buffer->block;
+        if (length)
+            memcpy(block->bytes + block->end, bytes, length);
+        wisp__step("buffer.appended");
+        STORE_IN_ORDER(block->end, block->end + length);
+        unlock(t, buffer, &garbage);
+    }
+    wisp__bulk_end(t, in_bulk);
+    return error;
 }
 
 void *wisp_buffer_reserve(wisp_thread *t, wisp_buffer *buffer, size_t length, size_t *room)
@@ -302,16 +330,20 @@ void *wisp_buffer_reserve(wisp_thread *t, wisp_buffer *buffer, size_t length, si
         wisp__fail(EINVAL, "wisp_buffer_reserve: the buffer is NULL");
         return NULL;
     }
-    int error = lock_with_room(t, buffer, length, false, &garbage);
+    bool in_bulk = false;
+    char *space = NULL;
+    int error = lock_with_room(t, buffer, length, false, &garbage, &in_bulk);
     if (error) {
         errno = error;
-        return NULL;
+    } else {
+        buffer->reserved = true;
+        space = buffer->block->bytes + buffer->block->end;
+        if (room)
+            *room = room_of(buffer->block);
+        unlock(t, buffer, &garbage);
     }
-    buffer->reserved = true;
-    char *space = buffer->block->bytes + buffer->block->end;
-    if (room)
-        *room = room_of(buffer->block);
-    unlock(t, buffer, &garbage);
+    wisp__bulk_end(t, in_bulk);
+    WISP_KEEP(buffer);
     return space;
 }
 

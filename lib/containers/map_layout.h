@@ -28,6 +28,7 @@
 #include <wisp.h>
 
 #include "base/object_lock.h"
+#include "containers/bulk.h"
 #include "containers/siphash.h"
 
 /* The payload is zero when empty. Otherwise it is a cell, or with copied keys a wisp__map_node
@@ -194,6 +195,15 @@ WISP__INLINE uint64_t wisp__map_hash(const wisp_map *map, wisp_key key)
     uint64_t hash = key.bytes ? wisp__siphash(map->seed, key.bytes, key.length)
                               : wisp__siphash_word(map->seed, key.number);
     return hash & ~wisp__test_map_ignored_bits;
+}
+
+/* The same, for a call that may park. */
+WISP__INLINE uint64_t wisp__map_hash_or_park(wisp_thread *t, const wisp_map *map, wisp_key key)
+{
+    bool in_bulk = wisp__bulk_begin(t, key.bytes ? key.length : 0);
+    uint64_t hash = wisp__map_hash(map, key);
+    wisp__bulk_end(t, in_bulk);
+    return hash;
 }
 
 /* Relaxed: the acquire load of the payload comes first. */

@@ -17,12 +17,15 @@ enum {
 };
 
 /* A rank has 63 bits, so neither it nor the one after it can equal `finished`. */
-static uint64_t rank_of(const wisp_map *map, wisp_key key)
+static uint64_t rank_of(wisp_thread *t, const wisp_map *map, wisp_key key)
 {
     struct wisp__sip_key seed = {map->seed.high, map->seed.low};
     if (!key.bytes)
         return wisp__siphash_word(seed, key.number) >> 1;
-    return wisp__siphash(seed, key.bytes, key.length) >> 1;
+    bool in_bulk = wisp__bulk_begin(t, key.length);
+    uint64_t rank = wisp__siphash(seed, key.bytes, key.length) >> 1;
+    wisp__bulk_end(t, in_bulk);
+    return rank;
 }
 
 static bool read_entry(wisp_thread *t, const wisp_map *map, uint64_t word, uint64_t payload,
@@ -40,17 +43,17 @@ struct least {
     bool tied;
 };
 
-static void consider(const wisp_map *map, const wisp_map_cursor *cursor, wisp_map_entry entry,
-                     uint64_t hash, struct least *least)
+static void consider(wisp_thread *t, const wisp_map *map, const wisp_map_cursor *cursor,
+                     wisp_map_entry entry, uint64_t hash, struct least *least)
 {
     /* A slot that was reused between our two loads pairs one key's hash with another's payload. */
-    if (entry.key.bytes && wisp__map_hash(map, entry.key) != hash)
+    if (entry.key.bytes && wisp__map_hash_or_park(t, map, entry.key) != hash)
         return;
     if (hash == cursor->opaque[CURSOR_HASH] &&
-        rank_of(map, entry.key) < cursor->opaque[CURSOR_RANK])
+        rank_of(t, map, entry.key) < cursor->opaque[CURSOR_RANK])
         return;
     least->tied = least->entry.value && hash == least->hash;
-    if (least->tied && rank_of(map, entry.key) >= rank_of(map, least->entry.key))
+    if (least->tied && rank_of(t, map, entry.key) >= rank_of(t, map, least->entry.key))
         return;
     least->entry = entry;
     least->hash = hash;
@@ -76,7 +79,7 @@ static struct least find_least(wisp_thread *t, const wisp_map *map, wisp__map_vi
         wisp_map_entry entry;
         if (hash >= from && hash <= least.hash && wisp__map_home(view, hash) <= step &&
             read_entry(t, map, word, payload, &entry))
-            consider(map, cursor, entry, hash, &least);
+            consider(t, map, cursor, entry, hash, &least);
     }
 }
 
@@ -99,7 +102,7 @@ bool wisp_map_next(wisp_thread *t, const wisp_map *map, wisp_map_cursor *cursor,
             *cursor = cursor_after(wisp__map_last_hash(view, cursor->opaque[CURSOR_HASH]));
             continue;
         }
-        *cursor = least.tied ? (wisp_map_cursor){{least.hash, rank_of(map, least.entry.key) + 1}}
+        *cursor = least.tied ? (wisp_map_cursor){{least.hash, rank_of(t, map, least.entry.key) + 1}}
                              : cursor_after(least.hash);
         *entry = least.entry;
         return true;

@@ -30,7 +30,7 @@ static wisp__map_node *new_node(wisp_thread *t, const wisp_map *map, wisp_key ke
     if (node) {
         WISP_STORE(t, node->cell, cell);
         node->length = (uint32_t)key.length;
-        memcpy(node->key, key.bytes, key.length);
+        wisp__bulk_copy(t, node->key, key.bytes, key.length);
     }
     return node;
 }
@@ -67,7 +67,8 @@ static wisp__map_table *ready_table(wisp_thread *t, wisp_map *map)
 static int apply(wisp_thread *t, wisp_map *map, struct change *change)
 {
     wisp_key key = change->key;
-    uint64_t hash = wisp__map_hash(map, key);
+    /* A removal never parks. */
+    uint64_t hash = change->value ? wisp__map_hash_or_park(t, map, key) : wisp__map_hash(map, key);
     uint64_t cell = (uintptr_t)change->value;
     if (cell && map->values == WISP_MAP_WEAK)
         cell = wisp_weak_of(t, change->value).bits;

@@ -7,6 +7,7 @@
 #include <wisp/string.h>
 
 #include "base/report.h"
+#include "containers/bulk.h"
 
 struct wisp_string {
     size_t length;
@@ -32,13 +33,13 @@ wisp_string *wisp_string_new(wisp_thread *t, const void *bytes, size_t length)
     }
     wisp_string *string = allocate(t, length);
     if (string && length)
-        memcpy(string->bytes, bytes, length);
+        wisp__bulk_copy(t, string->bytes, bytes, length);
     return string;
 }
 
 wisp_string *wisp_string_from(wisp_thread *t, const char *text)
 {
-    return wisp_string_new(t, text, text ? strlen(text) : 1);
+    return wisp_string_new(t, text, text ? wisp__bulk_strlen(t, text) : 1);
 }
 
 wisp_string *wisp_string_format(wisp_thread *t, const char *format, ...)
@@ -58,10 +59,12 @@ wisp_string *wisp_string_format(wisp_thread *t, const char *format, ...)
 
     wisp_string *string = allocate(t, (size_t)length);
     if (string) {
+        bool in_bulk = wisp__bulk_begin(t, (size_t)length);
         errno = errno_for_format;
         va_start(arguments, format);
         (void)vsnprintf(string->bytes, (size_t)length + 1, format, arguments);
         va_end(arguments);
+        wisp__bulk_end(t, in_bulk);
     }
     return string;
 }

@@ -8,10 +8,6 @@
 
 #include "base/text.h"
 
-enum {
-    LONG_TEXT = 1 << 20
-};
-
 static void emit_bytes(struct wisp__json_output *out, const char *bytes, size_t length)
 {
     struct wisp__json_job *job = out->job;
@@ -22,12 +18,7 @@ static void emit_bytes(struct wisp__json_output *out, const char *bytes, size_t 
                           job->options.max_bytes);
         return;
     }
-    if (out->text.length > LONG_TEXT && length > out->text.capacity - out->text.length) {
-        wisp_blocking_begin(job->t);
-        (void)(wisp__json_reserve(&out->text, length) || wisp__json_no_memory(job));
-        wisp_blocking_end(job->t);
-    }
-    (void)(wisp__json_append(&out->text, bytes, length) || wisp__json_no_memory(job));
+    (void)wisp__json_add(job, &out->text, bytes, length);
 }
 
 void wisp__json_emit(struct wisp__json_output *out, const char *text)

@@ -9,6 +9,7 @@
 #include <wisp/loader.h>
 #include <wisp/soft.h>
 
+#include "containers/bulk.h"
 #include "json/bytes.h"
 
 enum {
@@ -58,6 +59,17 @@ wisp__json_record(struct wisp__json_job *job, const struct wisp__json_place *pla
     wisp__json_fail(job, place, error, "%s", wisp_last_error())
 
 #define wisp__json_no_memory(job) wisp__json_fail(job, NULL, ENOMEM, "out of memory")
+
+/* wisp__json_append for a caller in a scope. It fails the job without memory, and may park. */
+static inline bool wisp__json_add(struct wisp__json_job *job, struct wisp__json_bytes *bytes,
+                                  const void *data, size_t size)
+{
+    bool grows = size > bytes->capacity - bytes->length;
+    bool in_bulk = wisp__bulk_begin(job->t, grows ? bytes->length + size : size);
+    bool added = wisp__json_append(bytes, data, size);
+    wisp__bulk_end(job->t, in_bulk);
+    return added || wisp__json_no_memory(job);
+}
 
 /* Reports the field at `place`, which `type` lacks. False if that fails the job. */
 bool wisp__json_unknown_field(struct wisp__json_job *job, const struct wisp__json_place *place,

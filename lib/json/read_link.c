@@ -37,8 +37,7 @@ bool wisp__json_defer(struct wisp__json_reader *reader, const struct wisp__json_
 {
     if (!keep(reader, fixup->holder) || (fixup->value.object && !keep(reader, fixup->value.object)))
         return false;
-    return wisp__json_append(&reader->fixups, fixup, sizeof *fixup) ||
-           wisp__json_no_memory(reader->job);
+    return wisp__json_add(reader->job, &reader->fixups, fixup, sizeof *fixup);
 }
 
 static bool map_fits(wisp_thread *t, const wisp_map *map, const wisp_field *field)

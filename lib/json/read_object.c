@@ -62,6 +62,16 @@ static const char *other_name_in(json_t *json, const struct wisp__json_plan *pla
     return NULL;
 }
 
+/* The bytes may be pointers, which cannot be written in a blocking region. */
+static void zero_in_stretches(wisp_thread *t, char *address, size_t length)
+{
+    for (; wisp__is_bulk(length); address += WISP__BULK_BYTES, length -= WISP__BULK_BYTES) {
+        memset(address, 0, WISP__BULK_BYTES);
+        wisp_poll(t);
+    }
+    memset(address, 0, length);
+}
+
 static bool read_list(struct wisp__json_reader *reader, const wisp_field *field, json_t *json,
                       const struct wisp__json_place *place, char *address, size_t room)
 {
@@ -77,7 +87,7 @@ static bool read_list(struct wisp__json_reader *reader, const wisp_field *field,
                                      address + here.index * field->size))
             return false;
     if (field->kind != WISP_KIND_STRUCT)
-        memset(address + count * field->size, 0, (room - count) * field->size);
+        zero_in_stretches(reader->t, address + count * field->size, (room - count) * field->size);
     return true;
 }
 
@@ -92,8 +102,7 @@ static bool read_field(struct wisp__json_reader *reader, const wisp_field *field
         wisp_key text;
         if (!wisp__json_read_bytes(reader, json, place, &text))
             return false;
-        memcpy(address, text.bytes, text.length);
-        memset(address + text.length, 0, flex_count - text.length);
+        wisp__bulk_fill(reader->t, address, flex_count, text.bytes, text.length);
         return true;
     }
     if (is_flex || ((field->flags & WISP_FIELD_ARRAY) && field->kind != WISP_KIND_CHAR))

@@ -203,7 +203,9 @@ static int hex_value(char digit)
 bool wisp__json_decode_hex(struct wisp__json_reader *reader, const char *digits,
                            const struct wisp__json_place *place, wisp_key *bytes)
 {
+    bool in_bulk = wisp__bulk_begin(reader->t, strnlen(digits, WISP__BULK_BYTES));
     size_t count = strspn(digits, "0123456789abcdefABCDEF");
+    wisp__bulk_end(reader->t, in_bulk);
     if (digits[count] || count % 2)
         return wisp__json_fail(reader->job, place, EINVAL,
                                "$hex takes pairs of hexadecimal digits");
@@ -244,8 +246,7 @@ static bool read_text(struct wisp__json_reader *reader, const wisp_field *field,
                                text.length, room - is_array);
     if (memchr(text.bytes, '\0', text.length))
         return wisp__json_fail(reader->job, place, EINVAL, "the field cannot hold a zero byte");
-    memcpy(address, text.bytes, text.length);
-    memset(address + text.length, 0, room - text.length);
+    wisp__bulk_fill(reader->t, address, room, text.bytes, text.length);
     return true;
 }
 
@@ -260,7 +261,7 @@ static bool read_opaque(struct wisp__json_reader *reader, const wisp_field *fiel
     if (bytes.length != field->size)
         return wisp__json_fail(reader->job, place, ERANGE, "expected %zu bytes, not %zu",
                                field->size, bytes.length);
-    memcpy(address, bytes.bytes, bytes.length);
+    wisp__bulk_copy(reader->t, address, bytes.bytes, bytes.length);
     return true;
 }
 

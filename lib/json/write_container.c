@@ -107,11 +107,12 @@ static bool list_entries(struct wisp__json_writer *writer, const wisp_map *map, 
         if (found.key.bytes) {
             entry.key = listing->key_bytes.length;
             entry.key_length = found.key.length;
-            if (!wisp__json_append(&listing->key_bytes, found.key.bytes, found.key.length) ||
-                !wisp__json_append(&listing->key_bytes, "", 1))
-                return wisp__json_no_memory(writer->job);
+            if (!wisp__json_add(writer->job, &listing->key_bytes, found.key.bytes,
+                                found.key.length) ||
+                !wisp__json_add(writer->job, &listing->key_bytes, "", 1))
+                return false;
         }
-        if (!wisp__json_append(&listing->entries, &entry, sizeof entry) ||
+        if (!wisp__json_add(writer->job, &listing->entries, &entry, sizeof entry) ||
             wisp_array_push_ref(t, listing->values, found.value))
             return wisp__json_no_memory(writer->job);
     }
@@ -127,7 +128,8 @@ static bool list_entries(struct wisp__json_writer *writer, const wisp_map *map, 
 static void write_map_key(struct wisp__json_output *out, const char *key, size_t length)
 {
     /* Jansson refuses a zero byte in a key. */
-    bool is_text = strlen(key) == length && wisp__json_is_text(out->job->t, key, length);
+    bool is_text = wisp__bulk_strlen(out->job->t, key) == length &&
+                   wisp__json_is_text(out->job->t, key, length);
     wisp__json_emit(out, !is_text ? "\"$hex:" : key[0] == '$' ? "\"$" : "\"");
     if (is_text)
         wisp__json_escaped(out, key, length);

@@ -7,8 +7,9 @@ bool wisp__json_write_bytes(struct wisp__json_writer *writer, const void *bytes,
     copy->length = 0;
     if (writer->out.muted)
         return true;
-    if (!wisp__json_append(copy, bytes, length) || !wisp__json_append(copy, "", 1))
-        return wisp__json_no_memory(writer->job);
+    if (!wisp__json_add(writer->job, copy, bytes, length) ||
+        !wisp__json_add(writer->job, copy, "", 1))
+        return false;
     wisp__json_string(&writer->out, copy->data, length);
     return !writer->job->error;
 }

@@ -3,6 +3,7 @@ wisp_tests += \
     tests/containers/buffer \
     tests/containers/event \
     tests/containers/heaps \
+    tests/containers/long_calls \
     tests/containers/shared \
     tests/containers/stale_words \
     tests/containers/string

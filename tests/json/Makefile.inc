@@ -3,15 +3,16 @@ EXTRA_DIST += tests/json/corpus
 if HAVE_JANSSON
 check_LIBRARIES += libwisp-json-testing.a
 libwisp_json_testing_a_SOURCES = $(json_sources)
-libwisp_json_testing_a_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS)
+libwisp_json_testing_a_CPPFLAGS = $(AM_CPPFLAGS) -DWISP_TESTING $(JANSSON_CFLAGS)
 json_test_libs = libwisp-json-testing.a $(LDADD) $(JANSSON_LIBS)
 
 wisp_tests += tests/json/files tests/json/graphs tests/json/reading tests/json/replay_graph \
-    tests/json/option_sizes tests/json/replay_path
+    tests/json/long_calls tests/json/option_sizes tests/json/replay_path
 wisp_test_scripts += tests/json/service.sh
 tests_json_files_LDADD = $(json_test_libs)
 tests_json_graphs_CPPFLAGS = $(libwisp_json_testing_a_CPPFLAGS)
 tests_json_graphs_LDADD = $(json_test_libs)
+tests_json_long_calls_LDADD = $(json_test_libs)
 tests_json_option_sizes_LDADD = $(json_test_libs)
 tests_json_reading_LDADD = $(json_test_libs)
 tests_json_replay_graph_SOURCES = tests/json/fuzz_graph.c tests/json/replay.c
