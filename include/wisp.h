@@ -4,8 +4,11 @@
  * Misuse prints one line that names the call and the thread, then aborts.
  *
  * Each function's comment uses three terms:
- *   "Needs a scope"  call it between wisp_enter and wisp_leave. A call that "needs no scope", or
- *                    "works in or out of a scope", can be made in either place.
+ *   "Needs a scope"  call it between wisp_enter and wisp_leave. Anywhere else it is misuse, and
+ *                    aborts. Where the comment adds "unchecked", the call may go ahead instead, and
+ *                    what it reads or gives can be freed at any moment. A call that "needs no
+ *                    scope", or "works in or out of a scope", can be made in either place, as long
+ *                    as the objects that it is given are kept alive.
  *   "May park"       a collection can run during the call.
  *   "May block"      it can wait for another thread, other than at the first use of a type, when
  *                    any call may briefly take a lock. Parking is such a wait.

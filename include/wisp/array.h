@@ -69,10 +69,11 @@ WISP__API wisp_array *wisp_array_new(wisp_thread *t, const wisp_field *element);
  * Fails with ENOMEM, or EINVAL for NULL. */
 WISP__API wisp_array *wisp_array_copy(wisp_thread *t, wisp_array *array);
 
-/* What the array holds; valid until the process ends. NULL for NULL. Never blocks. */
+/* What the array holds; valid until the process ends. NULL for NULL. Needs a scope (unchecked),
+ * never blocks. */
 WISP__API const wisp_field *wisp_array_element(const wisp_array *array);
 
-/* The number of elements; zero for NULL. Never blocks, cannot fail. */
+/* The number of elements; zero for NULL. Needs a scope (unchecked), never blocks, cannot fail. */
 WISP__API size_t wisp_array_length(const wisp_array *array);
 
 /* Copies element `index` to `item`. Fails with ERANGE. */
@@ -95,12 +96,13 @@ WISP__API int wisp_array_insert(wisp_thread *t, wisp_array *array, size_t index,
 /* Removes the last element. `as` and `item` may both be NULL. Fails with ERANGE if empty. */
 WISP__API int wisp_array_pop(wisp_thread *t, wisp_array *array, const wisp_field *as, void *item);
 
-/* Removes element `index`, keeping the order. `as` and `item` may both be NULL.
- * Fails with ERANGE. */
+/* Removes element `index`, keeping the order. `as` and `item` may both be NULL. It moves the later
+ * elements without parking, so a collection waits for that. Fails with ERANGE. */
 WISP__API int wisp_array_remove(wisp_thread *t, wisp_array *array, size_t index,
                                 const wisp_field *as, void *item);
 
-/* Removes the first element with the bytes of `item`, padding included. Fails with ENOENT. */
+/* Removes the first element with the bytes of `item`, padding included. It searches and moves
+ * without parking, so a collection waits for that. Fails with ENOENT. */
 WISP__API int wisp_array_remove_equal(wisp_thread *t, wisp_array *array, const wisp_field *as,
                                       const void *item);
 

@@ -1,6 +1,7 @@
 /* Strong and weak fields that threads share without a lock. Stores release and loads acquire, so a
- * reader sees the object as its writer built it. Each macro needs a scope, never parks or blocks,
- * evaluates its arguments once, and rejects a value of the wrong type at compile time. */
+ * reader sees the object as its writer built it. Each macro needs a scope (unchecked), never parks
+ * or blocks, evaluates its arguments once, and rejects a value of the wrong type at compile
+ * time. */
 #ifndef WISP_ATOMIC_H
 #define WISP_ATOMIC_H
 

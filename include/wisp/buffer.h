@@ -47,7 +47,8 @@ WISP__API const void *wisp_buffer_peek(wisp_thread *t, wisp_buffer *buffer, size
 /* Drops the first `length` bytes. Fails with ERANGE if fewer are waiting. */
 WISP__API int wisp_buffer_consume(wisp_thread *t, wisp_buffer *buffer, size_t length);
 
-/* Moves up to `capacity` bytes from the front to `bytes`, and gives their number. Cannot fail. */
+/* Moves up to `capacity` bytes from the front to `bytes`, and gives their number. It copies without
+ * parking, so make a very large read in a blocking region. Cannot fail. */
 WISP__API size_t wisp_buffer_read(wisp_thread *t, wisp_buffer *buffer, void *bytes,
                                   size_t capacity);
 

@@ -40,11 +40,11 @@ WISP__API void *wisp_ephemeron_map_get_or_put(wisp_thread *t, wisp_ephemeron_map
 WISP__API void *wisp_ephemeron_map_remove(wisp_thread *t, wisp_ephemeron_map *map, const void *key);
 
 /* The number of entries. Those of freed keys count until they are purged, soon after the
- * collection. Never parks or blocks, cannot fail. */
+ * collection. Needs a scope (unchecked), never parks or blocks, cannot fail. */
 WISP__API size_t wisp_ephemeron_map_count(wisp_thread *t, const wisp_ephemeron_map *map);
 
 /* Gives the next key and value, or false at the end, with the guarantees of wisp_map_next. It skips
- * keys that are killed or await a finalizer. May park, cannot fail. */
+ * keys that are killed or await a finalizer. Needs a scope (unchecked), may park, cannot fail. */
 WISP__API bool wisp_ephemeron_map_next(wisp_thread *t, const wisp_ephemeron_map *map,
                                        wisp_map_cursor *cursor, void **key, void **value);
 

@@ -57,8 +57,8 @@ WISP__API void *wisp_json_parse(wisp_thread *t, const char *text, size_t length,
 
 /* Writes `obj`, and all that it holds strongly, to a new file that then replaces `file`: a reader,
  * a failure or a crash finds the old file whole, or the new one. It is no snapshot of objects that
- * other threads change, and fails with EAGAIN if they change which are shared. Needs a scope; may
- * park and block. */
+ * other threads change, and fails with EAGAIN if they change which are shared. Needs a scope
+ * (unchecked); may park and block. */
 WISP__API int wisp_json_save(wisp_thread *t, const void *obj, const char *file,
                              const wisp_json_options *options_or_null);
 

@@ -103,7 +103,8 @@ WISP__INLINE bool wisp_map_contains(wisp_thread *t, const wisp_map *map, wisp_ke
     return wisp_map_get(t, map, key) != NULL;
 }
 
-/* The number of entries, in constant time. Dead weak entries count until they are purged. */
+/* The number of entries, in constant time. Dead weak entries count until they are purged. Needs a
+ * scope (unchecked). */
 WISP__API size_t wisp_map_count(wisp_thread *t, const wisp_map *map);
 
 /* ---- Storing. These may park and block as wisp_new. They fail, leaving the map as it was, with
@@ -139,7 +140,8 @@ WISP__API bool wisp_map_remove_if(wisp_thread *t, wisp_map *map, wisp_key key,
 /* Removes every entry, atomically and in constant time. */
 WISP__API void wisp_map_clear(wisp_thread *t, wisp_map *map);
 
-/* ---- Visiting. These take no lock, allocate nothing and cannot fail. They may park. */
+/* ---- Visiting. These take no lock, allocate nothing and cannot fail. They may park. They need a
+ * scope (unchecked). */
 
 /* An entry as it was at some moment of the call. The key's bytes are in a managed object, so they
  * last as a local does. A key that the map copied is followed by a zero byte. */
@@ -172,8 +174,8 @@ WISP__API bool wisp_map_next(wisp_thread *t, const wisp_map *map, wisp_map_curso
 
 /* ---- Reflection. */
 
-/* Fills in the options that `map` was made with. Never parks or blocks. Fails with EINVAL for a
- * NULL map, or options that did not come from WISP_MAP_OPTIONS_INIT. */
+/* Fills in the options that `map` was made with. Needs a scope (unchecked), never parks or blocks.
+ * Fails with EINVAL for a NULL map, or options that did not come from WISP_MAP_OPTIONS_INIT. */
 WISP__API int wisp_map_describe(wisp_thread *t, const wisp_map *map, wisp_map_options *options);
 
 /* Fills in the options of a map that suits `field`. Needs no scope, never parks or blocks. Fails

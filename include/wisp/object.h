@@ -41,31 +41,34 @@ WISP__INLINE void *wisp__new_fixed(wisp_thread *t, const wisp_type *type, size_t
 /* Keeps `obj` alive up to this point: for code that goes on using something that it owns. */
 #define WISP_KEEP(obj) __asm__ volatile("" : : "r"(obj) : "memory")
 
-/* The type that `obj` was allocated with. Needs a scope, never parks or blocks.
+/* The type that `obj` was allocated with. Needs a scope (unchecked), never parks or blocks.
  * NULL, with EINVAL, for NULL or for a pointer that is not an object of this heap. */
 WISP__API const wisp_type *wisp_type_of(wisp_thread *t, const void *obj);
 
 /* The bytes that `obj` may use: at least what was asked for. The flexible count is not stored, so
- * keep it in a field. Needs a scope, never parks or blocks. Zero where wisp_type_of fails. */
+ * keep it in a field. Needs a scope (unchecked), never parks or blocks. Zero where wisp_type_of
+ * fails. */
 WISP__API size_t wisp_size_of(wisp_thread *t, const void *obj);
 
-/* Whether `obj` is an object of `type` or of a subtype. Needs a scope, never parks or blocks,
- * cannot fail. */
+/* Whether `obj` is an object of `type` or of a subtype. Needs a scope (unchecked), never parks or
+ * blocks, cannot fail. */
 WISP__API bool wisp_is_a(wisp_thread *t, const void *obj, const wisp_type *type);
 
-/* `obj` if wisp_is_a holds, or else NULL. Needs a scope, never parks or blocks, cannot fail. */
+/* `obj` if wisp_is_a holds, or else NULL. Needs a scope (unchecked), never parks or blocks, cannot
+ * fail. */
 WISP__API void *wisp_cast(wisp_thread *t, void *obj, const wisp_type *type);
 
 /* `obj` as a T *, or NULL if it is not one. */
 #define WISP_CAST(t, T, obj) ((T *)wisp_cast((t), (obj), WISP_TYPEOF(T)))
 
 /* Makes every weak pointer to `obj` NULL, on every thread, then runs its dispose hooks. Its memory
- * stays valid while it is reachable. Needs a scope; parks or blocks only if a hook does. True for
- * the one call that killed it; false too for what is not an object of this heap. */
+ * stays valid while it is reachable. Works in or out of a scope. Outside one it opens its own, and
+ * may park; inside one it parks or blocks only if a hook does. True for the one call that killed
+ * it; false too for what is not an object of this heap. */
 WISP__API bool wisp_kill(wisp_thread *t, void *obj);
 
 /* Whether `obj` has been killed; false for what is not an object of this heap.
- * Needs a scope, never parks or blocks, cannot fail. */
+ * Needs a scope (unchecked), never parks or blocks, cannot fail. */
 WISP__API bool wisp_is_killed(wisp_thread *t, const void *obj);
 
 WISP__END

@@ -9,16 +9,17 @@ WISP__BEGIN
 /* A strong handle, cheap enough to take one per I/O request. Any thread may use it. */
 typedef struct wisp_root wisp_root;
 
-/* Makes a root for `obj`, which may be NULL. Needs a scope unless `obj` is otherwise kept alive;
- * never parks or blocks in one. Fails with ENOMEM, or EINVAL if `obj` is not of this heap. */
+/* Makes a root for `obj`, which may be NULL. Works in or out of a scope. Outside one it opens its
+ * own, and may park; inside one it never parks or blocks. Fails with ENOMEM, or EINVAL if `obj` is
+ * not of this heap. */
 WISP__API wisp_root *wisp_root_new(wisp_thread *t, void *obj);
 
 /* The root's object; NULL for a NULL root. Needs no scope, but outside one the object lives only
  * as long as the root holds it. Never parks or blocks, cannot fail. */
 WISP__API void *wisp_root_get(const wisp_root *root);
 
-/* Points the root at `obj`, which may be NULL. Needs a scope unless `obj` is otherwise kept alive;
- * never parks or blocks in one. A NULL root, or one or an object of another heap, is misuse. */
+/* Points the root at `obj`, which may be NULL. Works in or out of a scope, and parks as
+ * wisp_root_new does. A NULL root, or one or an object of another heap, is misuse. */
 WISP__API void wisp_root_set(wisp_thread *t, wisp_root *root, void *obj);
 
 /* Names the root in reports. `name` is not copied: it must last as long as the heap. A NULL

@@ -3,7 +3,7 @@
  * All soft pointers to one path share one managed entry, so what a get gives depends only on the
  * path. To the collector a soft pointer is a strong pointer to that entry: keep it in a local, a
  * listed field or a container, and share it between threads with WISP_LOAD and WISP_STORE. To keep
- * one outside the heap, root its `entry`. Every call needs a scope. */
+ * one outside the heap, root its `entry`. Every call needs a scope unless it says otherwise. */
 #ifndef WISP_SOFT_H
 #define WISP_SOFT_H
 
@@ -32,21 +32,23 @@ typedef enum wisp_soft_state {
 WISP__API int wisp_soft_from_path(wisp_thread *t, const char *path, wisp_soft *soft);
 
 /* The path that it was made from, or NULL for a null one. The text is in the entry, so it lasts as
- * a local does. Never parks or blocks, cannot fail. */
+ * a local does. Needs no scope while the entry is kept alive, never parks or blocks, cannot
+ * fail. */
 WISP__API const char *wisp_soft_path(wisp_soft soft);
 
 /* Whether both were made from the same text, or both are null. Needs no scope, never parks or
  * blocks, cannot fail. */
 WISP__API bool wisp_soft_equal(wisp_soft a, wisp_soft b);
 
-/* Its state at some moment of the call. Never parks or blocks, cannot fail. */
+/* Its state at some moment of the call. Needs a scope (unchecked), never parks or blocks, cannot
+ * fail. */
 WISP__API wisp_soft_state wisp_soft_state_of(wisp_thread *t, wisp_soft soft);
 
 WISP__API void *wisp__soft_get_slow(wisp_thread *t, wisp_path_entry *entry,
                                     const wisp_type *type_or_null);
 
 /* The object at its path, if that is of `type_or_null` or a subtype; otherwise NULL. It does no
- * I/O, takes no lock, never parks or blocks, and cannot fail. */
+ * I/O, takes no lock, never parks or blocks, and cannot fail. Needs a scope (unchecked). */
 WISP__INLINE void *wisp_soft_get(wisp_thread *t, wisp_soft soft, const wisp_type *type_or_null)
 {
     if (WISP__UNLIKELY(!soft.entry))

@@ -26,7 +26,7 @@ WISP__API const char *wisp_soft_class_path(wisp_soft_class soft);
 WISP__API wisp_soft_state wisp_soft_class_state_of(wisp_thread *t, wisp_soft_class soft);
 
 /* The type, if it is loaded and is a `base_or_null`; otherwise NULL. It does no I/O, takes no lock,
- * never parks or blocks, and cannot fail. */
+ * never parks or blocks, and cannot fail. Needs a scope (unchecked). */
 WISP__API const wisp_type *wisp_soft_class_get(wisp_thread *t, wisp_soft_class soft,
                                                const wisp_type *base_or_null);
 

@@ -22,7 +22,7 @@ WISP__API __attribute__((format(printf, 2, 3))) wisp_string *
 wisp_string_format(wisp_thread *t, const char *format, ...);
 
 /* The calls below take NULL as the empty string. They need no scope while the string is kept
- * alive, never park or block, and cannot fail. */
+ * alive, never park or block, and cannot fail. Compare very long strings in a blocking region. */
 
 /* The number of bytes. */
 WISP__API size_t wisp_string_length(const wisp_string *string);

@@ -15,9 +15,10 @@ typedef struct wisp_weak {
     uint64_t bits;
 } wisp_weak;
 
-/* The weak pointer to `obj`: the same bits every time. Needs a scope, never parks or blocks.
- * Null for NULL or a killed object; with EINVAL for what is not an object of this heap; and with
- * EOVERFLOW in the all but impossible case that its page has run out of serials. */
+/* The weak pointer to `obj`: the same bits every time. Works in or out of a scope. Outside one it
+ * opens its own, and may park; inside one it never parks or blocks. Null for NULL or a killed
+ * object; with EINVAL for what is not an object of this heap; and with EOVERFLOW in the all but
+ * impossible case that its page has run out of serials. */
 WISP__API wisp_weak wisp_weak_of(wisp_thread *t, void *obj);
 
 WISP__INLINE void *wisp__weak_get(wisp_thread *t, uint64_t bits, const wisp_type *type_or_null)
@@ -42,7 +43,7 @@ WISP__INLINE void *wisp__weak_get(wisp_thread *t, uint64_t bits, const wisp_type
 }
 
 /* The object, or NULL if it is dead or killed. Safe for any 64 bits, and writes nothing shared.
- * Needs a scope, never parks or blocks, cannot fail. */
+ * Needs a scope (unchecked), never parks or blocks, cannot fail. */
 WISP__INLINE void *wisp_weak_get(wisp_thread *t, wisp_weak weak)
 {
     return wisp__weak_get(t, weak.bits, NULL);

@@ -4,6 +4,7 @@ wisp_tests += \
     tests/containers/event \
     tests/containers/heaps \
     tests/containers/long_calls \
+    tests/containers/scopes \
     tests/containers/shared \
     tests/containers/stale_words \
     tests/containers/string
