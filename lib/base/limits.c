@@ -20,7 +20,14 @@ static FILE *open_in(const char *folder, const char *name)
     return fopen(path, "re");
 }
 
-/* The number in a column of a one-line file. "max", -1 and a missing file all mean no limit. */
+/* "max", -1, v1's huge number and no text at all mean no limit. */
+static uint64_t parse_limit(const char *text)
+{
+    long long number = text ? strtoll(text, NULL, 10) : 0;
+    return number > 0 && number < (1LL << 60) ? (uint64_t)number : UINT64_MAX;
+}
+
+/* The limit in a column of a one-line file. */
 static uint64_t read_number(const char *folder, const char *name, int column)
 {
     char line[64] = "";
@@ -31,8 +38,22 @@ static uint64_t read_number(const char *folder, const char *name, int column)
     (void)fclose(file);
     if (text && column > 0)
         text = strchr(text, ' ');
-    long long number = text ? strtoll(text, NULL, 10) : 0;
-    return number > 0 && number < (1LL << 60) ? (uint64_t)number : UINT64_MAX;
+    return parse_limit(text);
+}
+
+/* v1 shows here the limit of a group above, even of one that the mount hides. */
+static uint64_t read_inherited_memory_limit(const char *folder)
+{
+    static const char key[] = "hierarchical_memory_limit ";
+    uint64_t limit = UINT64_MAX;
+    char line[128];
+    FILE *file = open_in(folder, "memory.stat");
+    while (file && fgets(line, sizeof line, file))
+        if (strncmp(line, key, strlen(key)) == 0)
+            limit = parse_limit(line + strlen(key));
+    if (file)
+        (void)fclose(file);
+    return limit;
 }
 
 static void apply_quota(struct wisp__limits *limits, uint64_t quota, uint64_t period)
@@ -101,6 +122,9 @@ static void apply_hierarchy(struct wisp__limits *limits, const char *root, const
         char folder[2 * PATH_BYTES];
         if (snprintf(folder, sizeof folder, "%s%s%s", root, mount, below) >= (int)sizeof folder)
             continue;
+        if (controller && strcmp(controller, "memory") == 0)
+            limits->memory_bytes =
+                wisp__min(limits->memory_bytes, read_inherited_memory_limit(folder));
         char *top = folder + strlen(root) + strlen(mount);
         for (char *cut = top + strlen(top); cut; cut = strrchr(top, '/')) {
             *cut = '\0';

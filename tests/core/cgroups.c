@@ -86,6 +86,23 @@ static void v1_reads_each_controller_from_its_own_mount(void)
     end();
 }
 
+/* As on ECS, where the limit is on the task's group, above the container's. */
+static void v1_finds_the_limit_of_a_hidden_group(void)
+{
+    begin();
+    put("proc/self/cgroup", "4:memory:/task/box\n");
+    put("proc/self/mountinfo", "31 20 0:27 /task/box /cg rw - cgroup cgroup rw,memory\n");
+    put("cg/memory.limit_in_bytes", "9223372036854771712\n");
+    put("cg/memory.stat", "cache 4096\nhierarchical_memory_limit 9223372036854771712\n");
+    CHECK_EQ(memory(), UINT64_MAX);
+    put("cg/memory.stat", "cache 4096\nhierarchical_memory_limit 536870912\n"
+                          "hierarchical_memsw_limit 1073741824\ntotal_cache 4096\n");
+    CHECK_EQ(memory(), 536870912);
+    put("cg/memory.limit_in_bytes", "5000000\n");
+    CHECK_EQ(memory(), 5000000);
+    end();
+}
+
 static void a_quota_is_rounded_up(void)
 {
     begin();
@@ -126,6 +143,7 @@ int main(void)
 {
     TAP_RUN(v2_takes_the_least_limit_up_to_the_root);
     TAP_RUN(v1_reads_each_controller_from_its_own_mount);
+    TAP_RUN(v1_finds_the_limit_of_a_hidden_group);
     TAP_RUN(a_quota_is_rounded_up);
     TAP_RUN(paths_in_mountinfo_are_unescaped);
     TAP_RUN(missing_or_garbled_files_mean_no_limit);
