@@ -13,7 +13,7 @@ WISP__BEGIN
  * owner alone, or overwrites, keeping its mode. The threads stay stopped until all is written.
  * Works in or out of a scope; may park and block. Fails with the error of opening or writing the
  * file, which is then incomplete; with ENOMEM, EINVAL for a NULL path or an unknown flag, or as
- * wisp_collect. */
+ * wisp_collect. An old file is untouched unless writing has begun. */
 WISP__API int wisp_snapshot_write(wisp_thread *t, const char *path, unsigned flags);
 
 WISP__END

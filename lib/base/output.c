@@ -18,29 +18,35 @@
 #define FILE_BUFFER_BYTES (64 * WISP__KIB)
 
 /* The calls on files are raw, because the C library's are cancellation points. */
-static int open_file(struct wisp__output *out, const char *path, int flags)
-{
-    int fd = (int)syscall(SYS_openat, AT_FDCWD, path, O_WRONLY | O_CREAT | O_CLOEXEC | flags, 0600);
-    *out = (struct wisp__output){.fd = fd, .error = fd < 0 ? errno : 0};
-    return out->error;
-}
-
 int wisp__output_open(struct wisp__output *out, const char *path)
 {
-    return open_file(out, path, O_TRUNC);
+    int fd = (int)syscall(SYS_openat, AT_FDCWD, path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    *out = (struct wisp__output){.fd = fd, .error = fd < 0 ? errno : 0};
+    return out->error;
 }
 
 int wisp__output_open_unshared(struct wisp__output *out, const char *path)
 {
     struct stat status;
-    if (open_file(out, path, 0) != 0 || fstat(out->fd, &status) != 0 || !S_ISREG(status.st_mode))
+    if (wisp__output_open(out, path) != 0 || fstat(out->fd, &status) != 0 ||
+        !S_ISREG(status.st_mode))
         return out->error;
     /* A file system without locks only loses the protection. */
     if (flock(out->fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
         out->error = EBUSY;
-    else if (ftruncate(out->fd, 0) != 0)
-        out->error = errno;
     return out->error ? wisp__output_close(out) : 0;
+}
+
+void wisp__output_begin(struct wisp__output *out)
+{
+    int saved = errno;
+    struct stat status;
+    if (!out->error &&
+        (fstat(out->fd, &status) != 0 ||
+         (S_ISREG(status.st_mode) && status.st_size != 0 && ftruncate(out->fd, 0) != 0)))
+        out->error = errno;
+    out->has_begun = true;
+    errno = saved;
 }
 
 void wisp__output_share(struct wisp__output *out)
@@ -64,7 +70,7 @@ static int write_all(int fd, const char *bytes, size_t length)
 
 int wisp__output_flush(struct wisp__output *out)
 {
-    if (out->fd < 0 || out->error || out->length == 0)
+    if (!out->has_begun || out->error || out->length == 0)
         return out->error;
     int saved = errno;
     sigset_t raised_by_write;

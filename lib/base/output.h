@@ -3,6 +3,7 @@
 #ifndef WISP_BASE_OUTPUT_H
 #define WISP_BASE_OUTPUT_H
 
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -11,6 +12,7 @@
 struct wisp__output {
     int fd; /* -1 gathers the text */
     int error;
+    bool has_begun;
     char *text;
     size_t length;
     size_t capacity;
@@ -18,11 +20,15 @@ struct wisp__output {
 
 #define WISP__OUTPUT_IN_MEMORY ((struct wisp__output){.fd = -1})
 
-/* Creates or replaces a file for its owner alone. Gives 0 or an errno value, like the others. */
+/* Opens a file as it is, or creates it for its owner alone. Gives 0 or an errno value, like the
+ * others. */
 int wisp__output_open(struct wisp__output *out, const char *path);
 /* The same, but EBUSY if the file is open through this call, in any process. */
 int wisp__output_open_unshared(struct wisp__output *out, const char *path);
-/* Ends that claim. Closing does not, while a forked child has the descriptor. */
+/* Empties the file. Until then text is only gathered, and closing leaves the file as it was. */
+void wisp__output_begin(struct wisp__output *out);
+/* Ends the claim of wisp__output_open_unshared. Closing does not, while a forked child has the
+ * descriptor. */
 void wisp__output_share(struct wisp__output *out);
 /* A closed pipe is EPIPE, not a signal. */
 int wisp__output_flush(struct wisp__output *out);

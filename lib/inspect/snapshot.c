@@ -193,6 +193,30 @@ static void put_node(struct wisp__output *out, enum node_type type, uint64_t nam
     wisp__put(out, "0,0\n");
 }
 
+/* For a live object, and for a killed one. */
+static void name_type(struct wisp__graph *graph, const wisp_type *type, uint32_t names[2])
+{
+    char killed[NAME_BYTES];
+    (void)snprintf(killed, sizeof killed, "%.200s (killed)", type->name);
+    names[0] = wisp__name_number(&graph->names, type->name);
+    names[1] = wisp__name_number(&graph->names, killed);
+}
+
+/* In advance, so that writing needs no more memory. */
+static void name_nodes(struct wisp__graph *graph)
+{
+    wisp__name_number(&graph->names, "");
+    for (size_t holder = 0; holder < WISP__HOLDERS; holder++)
+        wisp__name_number(&graph->names, group_names[holder]);
+    const wisp_type *type = NULL;
+    for (uint32_t node = 0; node < graph->node_count; node++) {
+        if (type != wisp__node_type(graph, node)) {
+            type = wisp__node_type(graph, node);
+            name_type(graph, type, (uint32_t[2]){0});
+        }
+    }
+}
+
 /* An object's id follows from its address, so that DevTools can compare two snapshots. */
 static void put_objects(struct snapshot *snapshot)
 {
@@ -203,10 +227,7 @@ static void put_objects(struct snapshot *snapshot)
         size_t granule = graph->granules[node];
         if (type != wisp__node_type(graph, node)) {
             type = wisp__node_type(graph, node);
-            char killed[NAME_BYTES];
-            (void)snprintf(killed, sizeof killed, "%.200s (killed)", type->name);
-            names[0] = wisp__name_number(&graph->names, type->name);
-            names[1] = wisp__name_number(&graph->names, killed);
+            name_type(graph, type, names);
         }
         put_node(&snapshot->out, NODE_OBJECT, names[wisp__is_killed(graph->space, granule)],
                  2 * (FIRST_OBJECT + granule) + 1, wisp__page_of(graph->space, granule)->slot_bytes,
@@ -264,7 +285,11 @@ static void put_snapshot(struct snapshot *snapshot)
     struct wisp__output *out = &snapshot->out;
     run_pass(snapshot, COUNTING);
     snapshot->value_count = snapshot->values_passed;
+    name_nodes(&snapshot->graph);
     wisp__put(out, header);
+    if (graph->names.out_of_memory)
+        return;
+    wisp__output_begin(out);
     wisp__put_format(
         out, "\"node_count\":%" PRIu64 ",\"edge_count\":%" PRIu64 ",\"trace_function_count\":0},\n",
         snapshot->value_count + FIRST_OBJECT + graph->node_count,

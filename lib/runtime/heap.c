@@ -61,6 +61,7 @@ static wisp_heap *create(const wisp_config *config_or_null, char **options)
         errno = error;
         return NULL;
     }
+    wisp__timeline_begin(heap->world.timeline);
     wisp__extension_init(&heap->extension);
     wisp__fork_watch(heap);
     return heap;

@@ -70,6 +70,15 @@ int wisp__timeline_open(struct wisp__world *world, const char *path_pattern)
     return 0;
 }
 
+void wisp__timeline_begin(struct wisp__timeline *timeline)
+{
+    if (!timeline)
+        return;
+    pthread_mutex_lock(&timeline->lock);
+    wisp__output_begin(&timeline->out);
+    pthread_mutex_unlock(&timeline->lock);
+}
+
 static bool is_inherited(const struct wisp__timeline *timeline)
 {
     return timeline->fork_generation != wisp__fork_generation();

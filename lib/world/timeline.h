@@ -8,6 +8,8 @@
 
 /* Sets world->timeline. Fails with ENOMEM, or the error of opening the file. */
 int wisp__timeline_open(struct wisp__world *world, const char *path_pattern);
+/* Drops what the file held, once the heap is sure to exist. NULL is ignored. */
+void wisp__timeline_begin(struct wisp__timeline *timeline);
 /* These two do nothing without a timeline. A failed write is logged once. */
 void wisp__timeline_flush(struct wisp__timeline *timeline);
 void wisp__timeline_close(struct wisp__timeline *timeline);
