@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2034,SC2154
 # The ways in which scripts/test builds and runs the suite. Source it after common.sh.
 
-modes=(plain verify torture asan tsan valgrind O0 O3-lto clang clang-O0 clang-O3-lto arm64)
+modes=(plain verify torture asan tsan valgrind O0 O3-lto clang clang-O0 clang-O3-lto arm64 musl)
 
 # Unpacks Debian's arm64 libraries into a folder: a multiarch install would remove the amd64 ones.
 make_arm64_sysroot() {
@@ -19,6 +19,23 @@ make_arm64_sysroot() {
     for package in "$sysroot"/apt/*.deb; do
         dpkg-deb -x "$package" "$sysroot"
     done
+    touch "$sysroot/done"
+}
+
+# musl-gcc sees only musl. This folder lends it the kernel's headers, ck's, which are all of ck that
+# wisp uses, and Debian's Jansson, with the few calls that it expects of glibc.
+make_musl_sysroot() {
+    local sysroot=$1 triplet
+    [ ! -f "$sysroot/done" ] || return 0
+    triplet=$(gcc -print-multiarch)
+    mkdir -p "$sysroot/include" "$sysroot/pkgconfig"
+    ln -sf /usr/include/{linux,asm-generic,"$triplet"/asm,ck_*.h,gcc,spinlock,jansson*.h} "$sysroot/include"
+    cp "/usr/lib/$triplet/libjansson.a" "$sysroot"
+    quietly musl-gcc -c -o "$sysroot/fortify.o" "$root/tests/guest/musl_fortify.c"
+    quietly ar r "$sysroot/libjansson.a" "$sysroot/fortify.o"
+    printf 'Name: ck\nDescription: headers\nVersion: 0\n' >"$sysroot/pkgconfig/ck.pc"
+    printf 'Name: jansson\nDescription: static\nVersion: %s\nLibs: -L%s -ljansson\n' \
+        "$(pkg-config --modversion jansson)" "$sysroot" >"$sysroot/pkgconfig/jansson.pc"
     touch "$sysroot/done"
 }
 
@@ -58,6 +75,14 @@ select_mode() {
         export WISP_OPTIONS=reserve_bytes=2G # qemu takes seconds to map 64 GiB
         WISP_TEST_RUNNER="qemu-aarch64 -L /usr/aarch64-linux-gnu"
         export WISP_TEST_RUNNER+=" -E LD_LIBRARY_PATH=$libraries -E GCONV_PATH=$libraries/gconv"
+        ;;
+    musl)
+        local sysroot=$root/build/musl-sysroot
+        flags="-O2 -g1"
+        install_packages "${groups[@]}" musl
+        make_musl_sysroot "$sysroot"
+        options=(--without-jemalloc --disable-shared CC=musl-gcc CXX=no
+            CPPFLAGS="-isystem $sysroot/include" PKG_CONFIG_LIBDIR="$sysroot/pkgconfig")
         ;;
     *) die "unknown mode '$1': use one of ${modes[*]}" ;;
     esac

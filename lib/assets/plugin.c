@@ -21,8 +21,7 @@ WISP_TYPE(wisp__class);
 static int fail_with_errno(wisp_load *load, const char *file)
 {
     int error = errno;
-    char text[128];
-    return wisp_load_fail(load, error, "%s: %s", file, strerror_r(error, text, sizeof text));
+    return wisp_load_fail(load, error, "%s: %s", file, wisp__error_text(error));
 }
 
 /* A path has no "..", but a link could still lead out of the directory. */
@@ -100,7 +99,6 @@ int wisp_mount_plugins(wisp_thread *t, const char *prefix, const char *directory
     if (!directory)
         return wisp__fail(EINVAL, "wisp_mount_plugins: the directory is NULL");
     char real[PATH_MAX];
-    char text[128];
     struct stat status;
     wisp_blocking_begin(t);
     int error = realpath(directory, real) && stat(real, &status) == 0
@@ -108,8 +106,7 @@ int wisp_mount_plugins(wisp_thread *t, const char *prefix, const char *directory
                     : errno;
     wisp_blocking_end(t);
     if (error)
-        return wisp__fail(error, "cannot mount %s: %s", directory,
-                          strerror_r(error, text, sizeof text));
+        return wisp__fail(error, "cannot mount %s: %s", directory, wisp__error_text(error));
     wisp_loader loader = WISP_LOADER_INIT;
     loader.load = load_plugin;
     loader.release = wisp__free;

@@ -66,10 +66,9 @@ static void *result_of(wisp_thread *t, const wisp__want *want, const wisp_type *
     const char *path = want->entry->text;
     if (!outcome->error)
         return wisp__expect_type(t, path, want->result, type_or_null);
-    char buffer[128];
     const char *cause = outcome->message ? wisp_string_data(outcome->message) : outcome->reason;
     if (!cause)
-        cause = strerror_r(outcome->error, buffer, sizeof buffer);
+        cause = wisp__error_text(outcome->error);
     const wisp_path_entry *culprit = outcome->culprit;
     if (!culprit || culprit == want->entry || culprit == want->entry->asset)
         wisp__fail(outcome->error, "cannot load %.200s: %s", path, cause);

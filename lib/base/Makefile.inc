@@ -1,6 +1,7 @@
 DISTCLEANFILES = $(JEMALLOC_OBJECT)
 
 libwisp_la_SOURCES += \
+    lib/base/error_text.c \
     lib/base/fork.c \
     lib/base/limits.c \
     lib/base/object_lock.c \

@@ -39,12 +39,6 @@ const char *wisp_last_error(void)
     return last_error;
 }
 
-const char *wisp__error_text(int error)
-{
-    static _Thread_local char unknown[32];
-    return strerror_r(error, unknown, sizeof unknown);
-}
-
 /* One write, and no stdio: a stopped thread may hold the lock of stderr. */
 static void write_to_stderr(const char *line)
 {

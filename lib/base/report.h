@@ -5,6 +5,8 @@
 
 #include <wisp/config.h>
 
+#include "base/error_text.h"
+
 #define WISP__PRINTF(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 
 enum {
@@ -18,9 +20,6 @@ struct wisp__log {
 
 /* Sets wisp_last_error and errno, and returns `error`. */
 WISP__PRINTF(2) int wisp__fail(int error, const char *format, ...);
-
-/* As strerror, from any thread. */
-const char *wisp__error_text(int error);
 
 /* Keeps errno, and is no cancellation point. */
 WISP__PRINTF(2) void wisp__log(const struct wisp__log *log, const char *format, ...);

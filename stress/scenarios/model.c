@@ -45,7 +45,9 @@ static Owner *owners;
 static uint32_t *pending;
 static uint32_t entry_count;
 static unsigned comparisons;
-static pthread_rwlock_t workers_in = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+static pthread_rwlock_t workers_in = PTHREAD_RWLOCK_INITIALIZER;
+/* Held while waiting for workers_in, so that its readers cannot starve its writer. */
+static pthread_mutex_t turnstile = PTHREAD_MUTEX_INITIALIZER;
 
 static uint32_t entry_of(const Place *place)
 {
@@ -98,7 +100,9 @@ static void mutate(stress_worker *w)
 
 static void step(stress_worker *w)
 {
+    pthread_mutex_lock(&turnstile);
     pthread_rwlock_rdlock(&workers_in);
+    pthread_mutex_unlock(&turnstile);
     wisp_enter(w->t);
     for (int i = 0; i < OPERATIONS_PER_STEP; i++)
         mutate(w);
@@ -143,7 +147,9 @@ static void compare_entry(wisp_thread *t, Entry *entry)
 
 static void compare(stress_worker *w)
 {
+    pthread_mutex_lock(&turnstile);
     pthread_rwlock_wrlock(&workers_in);
+    pthread_mutex_unlock(&turnstile);
     stress_collect(w->t);
     uint64_t alive = stress_stats(w->heap).live_objects - 1; /* less the runner's shared table */
     uint32_t reachable = search_model(w->threads);

@@ -161,7 +161,12 @@ static void waiters_do_not_hold_up_collection(void)
 
 static void errors_are_those_of_pthreads(void)
 {
-    pthread_mutex_t checked = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
+    pthread_mutex_t checked;
+    pthread_mutexattr_t attributes;
+    pthread_mutexattr_init(&attributes);
+    pthread_mutexattr_settype(&attributes, PTHREAD_MUTEX_ERRORCHECK);
+    pthread_mutex_init(&checked, &attributes);
+    pthread_mutexattr_destroy(&attributes);
     struct timespec past = {1, 0};
     wisp_thread *t = open_heap(NULL);
     wisp_enter(t);

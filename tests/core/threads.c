@@ -260,8 +260,8 @@ static void *run_on_given_stack(void *heap)
     return NULL;
 }
 
-#ifdef SANITIZED
-/* The sanitizers do not follow swapcontext, so a thread stands in for the fiber. */
+#if defined(SANITIZED) || !defined(__GLIBC__)
+/* The sanitizers do not follow swapcontext, and musl lacks it: a thread stands in for the fiber. */
 static void run_fiber(wisp_heap *heap)
 {
     pthread_t thread;

@@ -49,7 +49,7 @@ static void stop_crowd(Crowd *crowd)
 
 /* ---- Limits of the process. */
 
-static void fill_and_recover(unsigned resource, const char *counted_as)
+static void fill_and_recover(uint8_t resource, const char *counted_as)
 {
     rlim_t most = process_bytes(counted_as) + 256 * MIB;
     REQUIRE(setrlimit(resource, &(struct rlimit){most, most}) == 0);

@@ -1,4 +1,7 @@
 /* After pthread_exit in main, the process ends with the program's last thread, and no sooner. */
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
 #include "../faults/process.h"
 
 enum {
@@ -8,6 +11,7 @@ enum {
 
 static wisp_heap *heap;
 static atomic_int unfinished_threads;
+static int *cleared_at_exit;
 
 static void at_exit(void)
 {
@@ -39,11 +43,21 @@ static void await_watcher(void)
     WAIT_UNTIL(threads_named("wisp-exit").count == 1);
 }
 
+/* The fork of musl 1.2.3 leaves this out. The child's pthread_exit then never releases the lock
+ * of the thread list, with or without wisp. */
+static void mend_musls_fork(void)
+{
+#ifndef __GLIBC__
+    syscall(SYS_set_tid_address, cleared_at_exit);
+#endif
+}
+
 static int status_after(void (*body)(void))
 {
     pid_t child = start_child();
     if (child == 0) {
         alarm(0); /* no thread would take it */
+        mend_musls_fork();
         body();
         pthread_exit(NULL);
     }
@@ -215,6 +229,7 @@ static void nothing_watches_while_a_user_of_wisp_lives(void)
 
 int main(void)
 {
+    prctl(PR_GET_TID_ADDRESS, &cleared_at_exit);
     TAP_RUN(the_status_is_zero);
     TAP_RUN(exit_handlers_run_and_can_destroy_a_heap);
     TAP_RUN(main_need_not_have_used_wisp);

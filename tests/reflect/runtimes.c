@@ -103,6 +103,7 @@ static void longjmp_out_of_an_emit(void)
     wisp_leave(t);
 }
 
+#ifdef __GLIBC__ /* musl has no swapcontext */
 enum {
     FIBERS = 4,
     TURNS = 10,
@@ -193,6 +194,17 @@ static void switch_inside_a_scope(void)
     resume(&fibers[0]);
 }
 
+static void misuse_of_fibers_is_reported(void)
+{
+    /* ASan adds lines of its own to an abort on a fiber. */
+    char errors[2048];
+    int status = run_in_child(enter_an_unannounced_fiber, errors, sizeof errors);
+    CHECK(WIFSIGNALED(status) && WTERMSIG(status) == SIGABRT);
+    CHECK(strstr(errors, "misuse of wisp_enter"));
+    CHECK(aborts_saying(switch_inside_a_scope, "wisp_set_stack"));
+}
+#endif
+
 static void restore_a_deeper_nesting(void)
 {
     t = open_heap(NULL);
@@ -204,23 +216,22 @@ static void restore_a_deeper_nesting(void)
 
 static void misuse_is_reported(void)
 {
-    /* ASan adds lines of its own to an abort on a fiber. */
-    char errors[2048];
-    int status = run_in_child(enter_an_unannounced_fiber, errors, sizeof errors);
-    CHECK(WIFSIGNALED(status) && WTERMSIG(status) == SIGABRT);
-    CHECK(strstr(errors, "misuse of wisp_enter"));
-    CHECK(aborts_saying(switch_inside_a_scope, "wisp_set_stack"));
     CHECK(aborts_saying(restore_a_deeper_nesting, "wisp_nesting_restore"));
 }
 
 int main(void)
 {
     TAP_RUN(misuse_is_reported);
+#ifdef __GLIBC__
+    TAP_RUN(misuse_of_fibers_is_reported);
+#endif
     t = open_heap(NULL);
     TAP_RUN(longjmp_to_no_scope);
     TAP_RUN(longjmp_into_a_scope_and_a_region);
     TAP_RUN(longjmp_out_of_an_emit);
+#ifdef __GLIBC__
     TAP_RUN(fibers_keep_their_locals);
+#endif
     close_heap(t);
     return tap_done();
 }
