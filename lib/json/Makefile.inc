@@ -1,4 +1,4 @@
-# libwisp-json. It calls only libwisp's public API, and has its own copies of two files of base.
+# libwisp-json. It calls only libwisp's public API, and has its own copies of a few files of base.
 json_sources = \
     lib/json/bytes.c \
     lib/json/emit.c \
@@ -11,6 +11,7 @@ json_sources = \
     lib/json/read_link.c \
     lib/json/read_object.c \
     lib/json/read_value.c \
+    lib/json/rights.c \
     lib/json/schema.c \
     lib/json/write_container.c \
     lib/json/write_object.c \
@@ -20,7 +21,7 @@ json_sources = \
 if HAVE_JANSSON
 pkgconfig_DATA += wisp-json.pc
 lib_LTLIBRARIES += libwisp-json.la
-libwisp_json_la_SOURCES = $(json_sources) lib/base/sized.c lib/base/text.c
+libwisp_json_la_SOURCES = $(json_sources) lib/base/error_text.c lib/base/sized.c lib/base/text.c
 libwisp_json_la_CFLAGS = $(libwisp_la_CFLAGS) $(JANSSON_CFLAGS)
 libwisp_json_la_LIBADD = libwisp.la $(JANSSON_LIBS)
 # Never unloaded: heaps keep its types and its loader.

@@ -13,6 +13,9 @@
 #include <linux/openat2.h>
 #endif
 
+#include "base/error_text.h"
+#include "json/rights.h"
+
 /* Without O_NONBLOCK, opening a FIFO waits for a writer. */
 #define READ_FLAGS (O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
 #define FOLDER_FLAGS (O_PATH | O_DIRECTORY | O_CLOEXEC)
@@ -24,9 +27,7 @@ enum {
 bool wisp__json_system_fault(struct wisp__json_job *job, const char *action)
 {
     int error = errno;
-    char text[128];
-    return wisp__json_fail(job, NULL, error, "cannot %s: %s", action,
-                           strerror_r(error, text, sizeof text));
+    return wisp__json_fail(job, NULL, error, "cannot %s: %s", action, wisp__error_text(error));
 }
 
 static void close_keeping_errno(int fd)
@@ -162,15 +163,8 @@ static bool write_all(int fd, const struct wisp__json_bytes *text)
     return true;
 }
 
-/* Only root may give a file away, and a group's rights must not pass to another group. */
-static bool copy_rights(int fd, const struct stat *old)
-{
-    bool same_group =
-        fchown(fd, old->st_uid, old->st_gid) == 0 || fchown(fd, (uid_t)-1, old->st_gid) == 0;
-    return fchmod(fd, old->st_mode & (same_group ? 0777 : 0707)) == 0;
-}
-
-static bool replace_in(struct wisp__json_job *job, int folder, const char *name,
+/* `path` and `name` in `folder` are the same file. */
+static bool replace_in(struct wisp__json_job *job, int folder, const char *name, const char *path,
                        const struct wisp__json_bytes *text)
 {
     struct stat old;
@@ -181,7 +175,8 @@ static bool replace_in(struct wisp__json_job *job, int folder, const char *name,
     int fd = create_beside(folder, exists ? 0600 : 0666, temporary);
     if (fd < 0)
         return wisp__json_system_fault(job, "create a file beside it");
-    if (!write_all(fd, text) || (exists && !copy_rights(fd, &old)) || fsync(fd))
+    if ((!exists || wisp__json_copy_rights(job, fd, path, &old)) &&
+        (!write_all(fd, text) || fsync(fd)))
         wisp__json_system_fault(job, "write");
     if (close(fd))
         wisp__json_system_fault(job, "write");
@@ -214,7 +209,9 @@ bool wisp__json_replace_file(struct wisp__json_job *job, const char *name,
     int folder = open(!slash ? "." : *path ? path : "/", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (folder < 0)
         return wisp__json_system_fault(job, "open its directory");
-    bool replaced = replace_in(job, folder, slash ? slash + 1 : path, text);
+    if (slash)
+        *slash = '/';
+    bool replaced = replace_in(job, folder, slash ? slash + 1 : path, path, text);
     close(folder);
     return replaced;
 }
