@@ -22,7 +22,7 @@ static void go_deep(void)
 {
     wisp_thread *t = open_heap(NULL);
     collect_under(t, 256);
-    collect_under(t, 4096);
+    collect_under(t, 1536); /* Valgrind takes a frame of 2 MB for another stack */
     close_heap(t);
 }
 
