@@ -32,3 +32,6 @@ IS(WISP_FIELD_INT_KEYS, 0x100);
 IS(WISP_PATH_REPLACE, 1);
 IS(WISP_PATH_LEAVE_ALIAS, 2);
 IS(WISP_SNAPSHOT_VALUES, 1);
+
+/* The structs that have grown. Their released members stay where they were. */
+AT(wisp_stats, pause_histogram, 160);

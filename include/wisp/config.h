@@ -23,7 +23,7 @@ typedef struct wisp_config {
 
     /* The most bytes of pages in use; past it allocation fails. Default: reserve_bytes. */
     size_t max_bytes;
-    /* The size, off-heap bytes included, that pacing and on_pressure aim to stay under. Default:
+    /* The footprint (see wisp_stats) that pacing and on_pressure aim to stay under. Default:
      * three quarters of the cgroup's memory limit. WISP_OFF ignores the cgroup. Any value is
      * lowered to max_bytes if that is set. */
     size_t soft_limit_bytes;
@@ -42,10 +42,12 @@ typedef struct wisp_config {
     uint32_t alloc_wait_ms;
     /* How long wisp_collect lets itself be postponed. Default: 3000. */
     uint32_t collect_wait_ms;
-    /* The longest that stopped threads wait for the next late one. Default: 32. */
+    /* The longest that stopped threads wait for the next late one. Default: 32, and longer for
+     * threads that are computing while garbage piles up. */
     uint32_t max_patience_ms;
     /* Collect a heap that was used but not collected for this long, so that dropped memory goes
-     * back to the system. Default: 10000. May be WISP_OFF. */
+     * back to the system. Default: 10000 once no scope is being opened, and otherwise 180000. May
+     * be WISP_OFF. */
     uint32_t idle_collect_ms;
 
     wisp_pressure_fn *on_pressure; /* called near the soft limit */

@@ -11,6 +11,12 @@ WISP__BEGIN
  * timeline. */
 WISP__API wisp_heap *wisp_heap_create(const wisp_config *config_or_null);
 
+/* Changes the settings that are not zero in `changes`, from any thread. Only growth_percent and
+ * soft_limit_bytes can change. A new soft limit below the footprint asks for a collection.
+ * Needs no scope, never parks, does not wait for the collection. Fails with EINVAL, and then
+ * changes nothing: wisp_last_error names the setting. */
+WISP__API int wisp_heap_configure(wisp_heap *heap, const wisp_config *changes);
+
 /* Disposes and finalizes every object that is left, then frees the heap, its roots and the
  * attachments that wisp_current made. NULL is ignored. Needs no scope; may park and block.
  * Fails with EBUSY while a wisp_attach or a scope is open, or on one of the heap's threads; with
@@ -21,6 +27,11 @@ WISP__API int wisp_heap_destroy(wisp_heap *heap);
  * no thread has a scope open. Works in or out of a scope; may park and block.
  * Fails with EAGAIN if late threads postpone it for collect_wait_ms. */
 WISP__API int wisp_collect(wisp_thread *t);
+
+/* For a moment that suits the program, such as the end of a tick: collects if the heap is at least
+ * `percent` of the way to its next collection. It tries once, and leaves a large sweep to the
+ * background. Works in or out of a scope; may park and block; cannot fail. True if it collected. */
+WISP__API bool wisp_collect_if_due(wisp_thread *t, unsigned percent);
 
 /* Asks for a collection soon, from any thread. Needs no scope, never parks, does not wait for the
  * collection, cannot fail. */

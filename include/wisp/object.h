@@ -9,10 +9,10 @@
 WISP__BEGIN
 
 /* Allocates an object with room for `flex_count` elements in its flexible array member, and runs
- * its init hooks. Needs a scope; may park, and block at max_bytes or behind the finalizers.
- * Fails with ENOMEM (at the limit, or for a count that overflows), EINVAL (a bad descriptor, or a
- * count for a type that lists no flexible member), ECANCELED (a type with dispose or finalize,
- * during wisp_heap_destroy), or the error of an init hook. */
+ * its init hooks. Needs a scope; may park, sleep while the collector or the finalizers are behind,
+ * and block at max_bytes. Fails with ENOMEM (at the limit, or for a count that overflows), EINVAL
+ * (a bad descriptor, or a count for a type that lists no flexible member), ECANCELED (a type with
+ * dispose or finalize, during wisp_heap_destroy), or the error of an init hook. */
 WISP__API void *wisp_new(wisp_thread *t, const wisp_type *type, size_t flex_count);
 
 WISP__INLINE void *wisp__new_fixed(wisp_thread *t, const wisp_type *type, size_t size)

@@ -42,6 +42,15 @@ typedef struct wisp_stats {
     /* Bucket i counts pauses of at most 2^i microseconds that fit no earlier bucket. The last
      * also counts all longer ones. */
     uint64_t pause_histogram[WISP_PAUSE_BUCKETS];
+
+    /* Now: what the soft limit counts. That is committed_bytes, less what has been given back from
+     * inside those pages, plus their side tables, wisp's off-heap memory and external_bytes. */
+    uint64_t footprint_bytes;
+
+    /* How long allocating threads have been made to wait, added up over the threads. */
+    uint64_t slowed_by_late_thread_ns; /* a thread in a scope postponed a collection that was due */
+    uint64_t slowed_by_limit_ns;       /* collections could not keep the heap under a limit */
+    uint64_t slowed_by_finalizers_ns;  /* memory piled up behind the finalizers */
 } wisp_stats;
 
 /* Initializes a wisp_stats for wisp_heap_stats. */

@@ -14,8 +14,9 @@ WISP__BEGIN
  * during a pause. Fails with ENOMEM, or EINVAL for a NULL heap. */
 WISP__API wisp_thread *wisp_attach(wisp_heap *heap, const char *name);
 
-/* Undoes one wisp_attach. Thread exit detaches too. NULL is ignored. Needs no scope; may park, and
- * blocks during a pause. The last detach with a scope still open is misuse. */
+/* Undoes one wisp_attach. Thread exit detaches too, after the key destructors, which may still use
+ * the handle. A handle that wisp_current has given stays valid. NULL is ignored. Needs no scope;
+ * may park, and blocks during a pause. The last detach with a scope still open is misuse. */
 WISP__API void wisp_detach(wisp_thread *t);
 
 /* The calling thread's attachment, made on demand: for threads that others own. It lasts until the

@@ -36,7 +36,8 @@ struct wisp_type {
     void (*dispose)(wisp_thread *t, void *self);
     /* Runs once after the object is unreachable, on the heap's finalizer thread, in a scope. The
      * object counts as killed by then. The type's own runs before its base's. Not for embedded
-     * structs. */
+     * structs. The object can still be traced afterwards, as it can after dispose: each must leave
+     * it so that `trace` reads no freed memory. */
     void (*finalize)(wisp_thread *t, void *self);
     /* Reports references that fields cannot describe; see wisp/trace.h. */
     void (*trace)(wisp_tracer *tracer, void *self);

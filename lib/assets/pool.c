@@ -22,7 +22,7 @@ static void pool_main(void *arg)
 {
     struct wisp__pool_thread *self = arg;
     wisp__assets *assets = self->assets;
-    wisp_thread *t = wisp__attach_worker(&assets->heap->collector, &self->worker);
+    wisp_thread *t = wisp__attach_worker(&assets->heap->world, &self->worker);
     while (t) {
         uint32_t ticket = wisp__wakeup_ticket(&assets->work);
         if (wisp__assets_are_closing(assets))

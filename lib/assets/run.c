@@ -5,6 +5,7 @@
 
 #include "assets/load.h"
 #include "base/testing.h"
+#include "world/require.h"
 
 static int call_loader(wisp_thread *t, wisp_load *load, bool on_pool)
 {
@@ -20,9 +21,8 @@ static int call_loader(wisp_thread *t, wisp_load *load, bool on_pool)
         wisp_blocking_begin(t);
     uint32_t depth = __atomic_load_n(&t->fast.depth, __ATOMIC_RELAXED);
     int error = loader.load(t, load, loader.arg);
-    if (__atomic_load_n(&t->fast.depth, __ATOMIC_RELAXED) > depth)
-        wisp__misuse("wisp_loader_fn", t->name, "the loader of %s returned with a scope open",
-                     load->entry->text);
+    /* Only its scopes are held against a loader. */
+    wisp__require_balance(t, depth, t->regions.count, "wisp_loader_fn", load->entry->text);
     if (on_pool)
         wisp_enter(t);
     else

@@ -1,5 +1,3 @@
-DISTCLEANFILES = $(JEMALLOC_OBJECT)
-
 libwisp_la_SOURCES += \
     lib/base/error_text.c \
     lib/base/fork.c \

@@ -145,22 +145,37 @@ static bool refused(size_t size)
     return size > PTRDIFF_MAX || wisp__injected_failure("malloc");
 }
 
-static void *allocate(size_t align, size_t size, bool zeroed)
+static void *allocate_uncounted(size_t align, size_t size, bool zeroed)
 {
     void *memory = refused(size) ? NULL : allocator()->allocate(align, wisp__max(size, 1), zeroed);
-    if (memory) {
-        wisp__count_blocks(1);
+    wisp__count_blocks(memory != NULL);
+    return memory;
+}
+
+void *wisp__malloc_external(size_t size)
+{
+    return allocate_uncounted(NATURAL_ALIGN, size, false);
+}
+
+void wisp__free_external(void *memory)
+{
+    wisp__count_blocks(-1);
+    allocator()->release(memory);
+}
+
+static void *allocate(size_t align, size_t size, bool zeroed)
+{
+    void *memory = allocate_uncounted(align, size, zeroed);
+    if (memory)
         count_bytes(allocator()->size_of(memory), 0);
-    }
     return memory;
 }
 
 void wisp__free(void *memory)
 {
     if (memory) {
-        wisp__count_blocks(-1);
         count_bytes(0, allocator()->size_of(memory));
-        allocator()->release(memory);
+        wisp__free_external(memory);
     }
 }
 

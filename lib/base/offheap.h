@@ -14,6 +14,10 @@ void *wisp__realloc(void *memory, size_t size);
 char *wisp__strdup(const char *text);
 void wisp__free(void *memory);
 
+/* For blocks that a heap counts as its external bytes, and so wisp__offheap_bytes leaves out. */
+void *wisp__malloc_external(size_t size);
+void wisp__free_external(void *memory);
+
 /* The bytes in the blocks that have not been freed, of every heap in the process, as the allocator
  * rounded them up. Freed memory that awaits a purge is not counted. One relaxed load. */
 size_t wisp__offheap_bytes(void);

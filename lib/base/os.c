@@ -134,6 +134,14 @@ void wisp__advise_huge(void *start, size_t bytes, bool huge)
     advise(start, bytes, huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
 }
 
+void wisp__make_huge_now(void *start, size_t bytes)
+{
+    enum {
+        COLLAPSE = 25 /* MADV_COLLAPSE, which older headers lack */
+    };
+    advise(start, bytes, COLLAPSE);
+}
+
 /* glibc's: an address in the process's first stack. */
 extern void *__libc_stack_end __attribute__((weak));
 

@@ -27,6 +27,12 @@ static inline uint64_t wisp__max(uint64_t a, uint64_t b)
     return a > b ? a : b;
 }
 
+/* a - b, or zero if b is greater. */
+static inline uint64_t wisp__less(uint64_t a, uint64_t b)
+{
+    return a > b ? a - b : 0;
+}
+
 /* `unit` is a power of two. */
 static inline size_t wisp__round_up(size_t size, size_t unit)
 {
@@ -75,6 +81,8 @@ bool wisp__commit(void *start, size_t bytes);
 /* Gives back the system pages that lie wholly in the range; they read as zero afterwards. */
 bool wisp__discard(void *start, size_t bytes);
 void wisp__advise_huge(void *start, size_t bytes, bool huge);
+/* Gathers the range into huge pages at once. Before Linux 6.1 it does nothing. */
+void wisp__make_huge_now(void *start, size_t bytes);
 size_t wisp__system_page_bytes(void);
 
 /* The range that the calling thread's stack can grow to. Gives 0 or an errno value. */

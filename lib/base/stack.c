@@ -17,6 +17,12 @@
 _Static_assert(sizeof(struct wisp__stack) == sizeof(ck_stack_t), "the stack is ck's");
 _Static_assert(sizeof(struct wisp__stack_entry) == sizeof(ck_stack_entry_t), "the entry is ck's");
 
+void wisp__stack_init(struct wisp__stack *stack)
+{
+    /* ck counts pops in a char pointer, and adding to NULL is undefined. */
+    *stack = (struct wisp__stack){{NULL, stack}};
+}
+
 __attribute__((no_sanitize_thread)) void wisp__stack_push(struct wisp__stack *stack,
                                                           struct wisp__stack_entry *entry)
 {
@@ -30,11 +36,6 @@ __attribute__((no_sanitize_thread)) void wisp__stack_push(struct wisp__stack *st
 __attribute__((no_sanitize_thread)) struct wisp__stack_entry *
 wisp__stack_pop(struct wisp__stack *stack)
 {
-    /* ck counts pops in a char pointer, and adding to NULL is undefined. Every pop comes here
-     * first, so none can have read the value that this replaces. */
-    void **generation = &stack->head_and_generation[1];
-    if (!ck_pr_load_ptr(generation))
-        ck_pr_cas_ptr(generation, NULL, stack);
     ck_stack_entry_t *entry = ck_stack_pop_mpmc((ck_stack_t *)stack);
     wisp__fence(memory_order_acquire); /* pairs with the release in push */
 #ifdef WISP__TSAN

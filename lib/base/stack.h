@@ -1,6 +1,6 @@
 /* A lock-free stack, for any number of pushers and poppers: Concurrency Kit's, behind one wrapper.
  * A pop sees all that was written before the push. An entry's memory must stay mapped while any
- * thread may pop. Zero is the empty stack. */
+ * thread may pop. */
 #ifndef WISP_BASE_STACK_H
 #define WISP_BASE_STACK_H
 
@@ -12,6 +12,8 @@ struct wisp__stack {
     _Alignas(16) void *head_and_generation[2];
 };
 
+/* Makes the stack empty. No other thread may be using it. */
+void wisp__stack_init(struct wisp__stack *stack);
 void wisp__stack_push(struct wisp__stack *stack, struct wisp__stack_entry *entry);
 /* NULL if it is empty. */
 struct wisp__stack_entry *wisp__stack_pop(struct wisp__stack *stack);

@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <sched.h>
 #include <sys/prctl.h>
-#include <unistd.h>
 
 #include "base/offheap.h"
 #include "base/testing.h"
@@ -23,7 +22,6 @@ static void worker_main(void *arg)
 {
     struct wisp__worker *worker = arg;
     this_worker = worker;
-    atomic_store(&worker->system_id, wisp__thread_id());
     prctl(PR_SET_NAME, worker->name);
     worker->run(worker->arg);
 }
@@ -105,16 +103,9 @@ bool wisp__worker_is_caller(const struct wisp__worker *worker)
     return this_worker == worker;
 }
 
-struct wisp__activity wisp__worker_activity(struct wisp__worker *worker)
-{
-    return wisp__thread_activity(atomic_load(&worker->system_id));
-}
-
 void wisp__worker_after_fork(struct wisp__worker *worker)
 {
-    bool survived = wisp__worker_is_caller(worker);
-    atomic_store(&worker->system_id, survived ? getpid() : 0);
-    if (survived) {
+    if (wisp__worker_is_caller(worker)) {
         /* The thread that started it may have been lost before it could say so. */
         worker->thread.handle = pthread_self();
         atomic_store(&worker->state, RUNNING);

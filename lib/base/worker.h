@@ -3,7 +3,6 @@
 #define WISP_BASE_WORKER_H
 
 #include "base/own_thread.h"
-#include "base/proc.h"
 #include "base/wakeup.h"
 
 /* Set name, run and arg in a zeroed struct. `run` loops until wisp__worker_should_stop. */
@@ -20,7 +19,6 @@ struct wisp__worker {
     struct wisp__wakeup wakeup;
     _Atomic int state;
     _Atomic bool stopping;
-    _Atomic pid_t system_id; /* zero until the thread has begun */
     struct wisp__own_thread thread;
 };
 
@@ -32,7 +30,6 @@ bool wisp__worker_should_stop(struct wisp__worker *worker);
 /* Tells the thread to stop, notifies `sleeps_on`, and joins it. It never starts again. */
 void wisp__worker_stop(struct wisp__worker *worker, struct wisp__wakeup *sleeps_on);
 bool wisp__worker_is_caller(const struct wisp__worker *worker);
-struct wisp__activity wisp__worker_activity(struct wisp__worker *worker);
 /* In the child: forgets the parent's thread, unless that is the one that forked. */
 void wisp__worker_after_fork(struct wisp__worker *worker);
 

@@ -1,5 +1,7 @@
 libwisp_la_SOURCES += \
+    lib/collect/account.c \
     lib/collect/background.c \
+    lib/collect/chores.c \
     lib/collect/collector.c \
     lib/collect/cycle.c \
     lib/collect/ephemeron.c \
@@ -7,9 +9,13 @@ libwisp_la_SOURCES += \
     lib/collect/inspect.c \
     lib/collect/mark.c \
     lib/collect/marker.c \
-    lib/collect/pacer.c \
-    lib/collect/phase.c \
+    lib/collect/pace.c \
+    lib/collect/policy.c \
     lib/collect/pressure.c \
+    lib/collect/reporter.c \
+    lib/collect/request.c \
+    lib/collect/role.c \
+    lib/collect/root_set.c \
     lib/collect/scan_ops.c \
     lib/collect/sweep.c \
     lib/collect/sweep_page.c \

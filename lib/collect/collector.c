@@ -1,13 +1,15 @@
-/* Starting and ending a collector, and its role. */
 #include "collect/collector.h"
 
 #include <errno.h>
 
-#include "base/testing.h"
+enum {
+    /* Finalizers that keep making more such objects are cut off after so many rounds. */
+    GENERATIONS_AT_DESTROY = 100
+};
 
 static void stop_threads(struct wisp__collector *collector)
 {
-    wisp__worker_stop(&collector->finalizer.worker, &collector->finalizer.worker.wakeup);
+    wisp__worker_stop(&collector->finalizers.worker, &collector->finalizers.worker.wakeup);
     wisp__worker_stop(&collector->background, &collector->background.wakeup);
 }
 
@@ -17,23 +19,22 @@ int wisp__collector_init(struct wisp__collector *collector, struct wisp__world *
     collector->space = world->space;
     collector->world = world;
     collector->config = config;
+    collector->cycle.role.changed = &collector->cycle.changed;
     collector->background = (struct wisp__worker){
         .name = "wisp-collector", .run = wisp__background_main, .arg = collector};
-    collector->pressure = (struct wisp__worker){
-        .name = "wisp-pressure", .run = wisp__pressure_main, .arg = collector};
-    collector->finalizer.worker = (struct wisp__worker){
-        .name = "wisp-finalizer", .run = wisp__finalizer_main, .arg = collector};
-    collector->pressure.provision_bytes = sizeof(wisp_thread);
-    collector->finalizer.worker.provision_bytes = sizeof(wisp_thread);
-    wisp__pacer_init(collector);
+    collector->sweep = (struct wisp__sweep){.space = world->space, .timeline = world->timeline};
+    world->space->housekeeper = &collector->background.wakeup;
+    wisp__account_init(&collector->account, world->space, config);
+    wisp__finalizers_init(&collector->finalizers, world, &collector->account);
+    wisp__pressure_init(&collector->pressure, &collector->cycle, &collector->finalizers, config);
     collector->team.timeline = world->timeline;
     int error = wisp__team_init(&collector->team, world->space, config->markers);
     if (error)
         return wisp__fail(error, "no memory for the markers");
-    pthread_mutex_init(&collector->stats_lock, NULL);
+    wisp__reporter_init(&collector->reporter, world, &collector->cycle, config);
     error = wisp__worker_start(&collector->background);
     if (!error)
-        error = wisp__worker_start(&collector->finalizer.worker);
+        error = wisp__worker_start(&collector->finalizers.worker);
     if (!error)
         return 0;
     stop_threads(collector);
@@ -41,13 +42,44 @@ int wisp__collector_init(struct wisp__collector *collector, struct wisp__world *
     return wisp__fail(error, "cannot start the heap's threads");
 }
 
+/* Queues every object that has not been finalized, reachable or not. Whether all is done. */
+static bool queue_everything(struct wisp__collector *collector)
+{
+    struct wisp__postponement postponement;
+    if (wisp__cycle_state(&collector->cycle) != WISP__IDLE ||
+        !wisp__world_stop(collector->world, 0, &postponement))
+        return false;
+    wisp__world_revoke_cursors(collector->world);
+    bool found = wisp__make_everything_due(collector->space);
+    bool done = !found && wisp__finalizers_are_idle(&collector->finalizers);
+    wisp__world_release(collector->world);
+    if (found)
+        wisp__finalizers_queue_due(&collector->finalizers, 0);
+    return done;
+}
+
+static void finalize_everything(struct wisp__collector *collector)
+{
+    struct wisp__finalizers *finalizers = &collector->finalizers;
+    atomic_store(&finalizers->closing, true);
+    bool done = !wisp__finalizable_page_from(collector->space, 0);
+    for (int generation = 0; !done; generation++) {
+        wisp__cycle_finish(collector);
+        wisp__finalizers_await(finalizers, WISP__FOREVER);
+        atomic_store(&finalizers->refusing, generation >= GENERATIONS_AT_DESTROY);
+        wisp__role_take(&collector->cycle.role);
+        done = queue_everything(collector);
+        wisp__role_release(&collector->cycle.role);
+    }
+}
+
 int wisp__collector_shut_down(struct wisp__collector *collector)
 {
-    int error = wisp__finalizer_start_if_needed(collector);
+    int error = wisp__finalizers_start_if_needed(&collector->finalizers);
     if (error)
         return error;
-    wisp__worker_stop(&collector->pressure, &collector->pressure.wakeup);
-    wisp__finalize_everything(collector);
+    wisp__worker_stop(&collector->pressure.worker, &collector->pressure.worker.wakeup);
+    finalize_everything(collector);
     stop_threads(collector);
     return 0;
 }
@@ -55,53 +87,24 @@ int wisp__collector_shut_down(struct wisp__collector *collector)
 void wisp__collector_destroy(struct wisp__collector *collector)
 {
     wisp__team_destroy(&collector->team);
-    pthread_mutex_destroy(&collector->stats_lock);
+    wisp__chores_destroy(&collector->finalizers.chores);
+    wisp__reporter_destroy(&collector->reporter);
 }
 
 void wisp__collector_after_fork(struct wisp__collector *collector)
 {
     wisp__worker_after_fork(&collector->background);
-    wisp__worker_after_fork(&collector->pressure);
-    wisp__worker_after_fork(&collector->finalizer.worker);
-    wisp__finalizers_after_fork(collector);
+    wisp__worker_after_fork(&collector->pressure.worker);
+    wisp__finalizers_after_fork(&collector->finalizers);
     wisp__team_after_fork(&collector->team);
-    atomic_store(&collector->retry_at, 0);
-    atomic_store(&collector->wanted, WISP__CAUSE_NONE);
+    wisp__cycle_after_fork_in_child(collector);
 }
 
-wisp_thread *wisp__attach_worker(struct wisp__collector *collector, struct wisp__worker *worker)
+uint64_t wisp__busy_patience(const struct wisp__collector *collector)
 {
-    while (!wisp__worker_should_stop(worker)) {
-        wisp_thread *t = worker->provision;
-        if (wisp__attach_internal(collector->world, worker->name, t)) {
-            worker->provision = NULL;
-            t->outlasts_detach = true;
-            return t;
-        }
-        wisp__sleep(10 * WISP__MS);
-    }
-    return NULL;
-}
-
-bool wisp__role_try_take(struct wisp__collector *collector)
-{
-    return atomic_load(&collector->forks_waiting) == 0 &&
-           !atomic_exchange(&collector->role_taken, true);
-}
-
-void wisp__role_take(struct wisp__collector *collector)
-{
-    for (;;) {
-        uint32_t ticket = wisp__wakeup_ticket(&collector->changed);
-        if (!atomic_exchange(&collector->role_taken, true))
-            return;
-        wisp__wakeup_wait(&collector->changed, ticket, WISP__FOREVER);
-    }
-}
-
-void wisp__role_release(struct wisp__collector *collector)
-{
-    wisp__step("role.releasing");
-    atomic_store(&collector->role_taken, false);
-    wisp__wakeup_notify(&collector->changed);
+    struct wisp__load load = wisp__account_load(&collector->account);
+    unsigned level = atomic_load(&collector->room_waiters) != 0
+                         ? WISP__TOP_DEBT_LEVEL
+                         : wisp__policy_judge(&load, 0).level;
+    return wisp__policy_busy_patience(level);
 }

@@ -24,7 +24,7 @@ struct wisp__ephemeron_block {
 
 static bool is_marked(const struct wisp__space *space, size_t granule)
 {
-    return wisp__mark(space, granule) & space->colour;
+    return wisp__mark(space, granule) & space->marked_colour;
 }
 
 static struct wisp__ephemeron *new_pair(struct wisp__ephemeron_list *list)

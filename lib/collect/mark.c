@@ -1,46 +1,26 @@
 #include "collect/mark.h"
 
-#include "heap/marks.h"
-#include "heap/pages.h"
+#include "base/check.h"
+#include "base/testing.h"
+#include "collect/root_set.h"
+#include "heap/finalizable.h"
 #include "heap/serial.h"
-#include "world/scan.h"
+#include "world/stop.h"
 
 static void mark_granule(size_t granule, void *marker)
 {
     wisp__marker_visit_granule(marker, granule);
 }
 
-static void mark_root(const wisp_root *root, void *obj, void *marker)
+static struct wisp__root_costs mark_roots(struct wisp__world *world, struct wisp__marker *lead)
 {
-    (void)root;
-    wisp__marker_visit(marker, obj);
-}
-
-void wisp__each_pending_finalizer(const struct wisp__space *space, void (*visit)(size_t, void *),
-                                  void *arg)
-{
-    for (size_t index = wisp__next_finalizable_page(space, 0); index != WISP__NO_PAGE;
-         index = wisp__next_finalizable_page(space, index + 1)) {
-        const struct wisp__page *page = &space->pages[index];
-        for (size_t slot = 0; atomic_load(&page->pending_finalizers) && slot < page->slot_count;
-             slot++)
-            if (wisp__mark(space, wisp__slot_granule(space, page, slot)) & WISP__MARK_PENDING)
-                visit(wisp__slot_granule(space, page, slot), arg);
-    }
-}
-
-static void mark_roots(struct wisp__world *world, struct wisp__marker *lead)
-{
-    for (wisp_thread *t = world->threads; t; t = t->next) {
-        wisp__scan_locals(t, mark_granule, lead);
-        t->root_cursor = (struct wisp__root_cursor){0};
-    }
-    wisp__roots_visit_and_tidy(&world->roots, mark_root, lead);
-    pthread_mutex_lock(&world->sources.lock);
-    for (const wisp_root_source *source = world->sources.first; source; source = source->next)
-        wisp__source_trace(source, &lead->tracer);
-    pthread_mutex_unlock(&world->sources.lock);
-    wisp__each_pending_finalizer(world->space, mark_granule, lead);
+    struct wisp__root_set_visitor visitor = {
+        .tracer = &lead->tracer, .found = mark_granule, .arg = lead};
+    wisp__world_recall_root_blocks(world);
+    struct wisp__root_work work = wisp__root_set_visit(world, WISP__ALL_ROOTS, &visitor);
+    wisp__step("mark.roots_read");
+    return (struct wisp__root_costs){work.threads, work.stack_bytes, work.source_pointers,
+                                     wisp__roots_tidy(&world->roots)};
 }
 
 /* Scans every marked object on the pages where a full stack dropped some. */
@@ -54,7 +34,7 @@ static void rescan(struct wisp__team *team)
             continue;
         for (size_t slot = 0; slot < page->slot_count; slot++) {
             size_t granule = wisp__slot_granule(space, page, slot);
-            if (wisp__mark(space, granule) & space->colour) {
+            if (wisp__mark(space, granule) & space->marked_colour) {
                 /* What was dropped may have been the wake-up of its ephemerons. */
                 wisp__marker_push(team->lead, wisp__task(granule, WISP__TASK_WAKE_EPHEMERONS));
                 wisp__marker_drain(team->lead);
@@ -76,37 +56,34 @@ static void mark_to_fixpoint(struct wisp__team *team)
 
 static void doom_finalizable(struct wisp__space *space, struct wisp__marker *lead)
 {
-    uint8_t unreached = space->colour ^ WISP__MARK_COLOURS;
-    for (size_t index = wisp__next_finalizable_page(space, 0); index != WISP__NO_PAGE;
-         index = wisp__next_finalizable_page(space, index + 1)) {
-        const struct wisp__page *page = &space->pages[index];
+    WISP__EACH_FINALIZABLE_PAGE (space, page) {
         bool has_finalize = page->pool->layout->has_finalize;
-        for (size_t slot = 0; slot < page->slot_count; slot++) {
-            size_t granule = wisp__slot_granule(space, page, slot);
+        WISP__EACH_MARK_WITH (space, page, wisp__other_colour(space->marked_colour), granule) {
             /* A killed object has been disposed, and may need nothing more. */
-            if ((wisp__mark(space, granule) & (unreached | WISP__MARK_FINALIZED)) == unreached &&
+            if (!(wisp__mark(space, granule) & WISP__MARK_FINALIZED) &&
                 (has_finalize || !wisp__is_killed(space, granule)))
                 wisp__marker_visit_granule(lead, granule);
         }
     }
 }
 
-void wisp__mark_heap(struct wisp__collector *collector)
+struct wisp__root_costs wisp__mark_heap(struct wisp__world *world, struct wisp__team *team)
 {
-    struct wisp__space *space = collector->space;
-    struct wisp__team *team = &collector->team;
-    space->colour ^= WISP__MARK_COLOURS;
+    struct wisp__space *space = world->space;
+    wisp__colours_begin_mark(space);
     wisp__team_begin(team);
 
-    team->paint = space->colour;
+    team->paint = space->marked_colour;
     wisp__marker_begin(team->lead, team->paint);
-    mark_roots(collector->world, team->lead);
+    struct wisp__root_costs costs = mark_roots(world, team->lead);
     mark_to_fixpoint(team);
+    wisp__colours_end_mark(space);
 
-    team->paint = space->colour | WISP__MARK_DOOMED;
+    team->paint = space->marked_colour | WISP__MARK_DOOMED;
     wisp__marker_begin(team->lead, team->paint);
     doom_finalizable(space, team->lead);
     mark_to_fixpoint(team);
 
     wisp__team_end(team);
+    return costs;
 }

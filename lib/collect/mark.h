@@ -2,13 +2,12 @@
 #ifndef WISP_COLLECT_MARK_H
 #define WISP_COLLECT_MARK_H
 
-#include "collect/collector.h"
+#include "collect/policy.h"
+#include "collect/team.h"
+#include "world/world.h"
 
-/* With the world stopped, the cursors revoked and the last sweep finished. */
-void wisp__mark_heap(struct wisp__collector *collector);
-
-/* Visits each object that waits for its finalizer. With the world stopped. */
-void wisp__each_pending_finalizer(const struct wisp__space *space, void (*visit)(size_t, void *),
-                                  void *arg);
+/* With the world stopped, the cursors revoked, the sources' lock held and the last sweep finished.
+ * Gives what the roots cost. */
+struct wisp__root_costs wisp__mark_heap(struct wisp__world *world, struct wisp__team *team);
 
 #endif

@@ -122,7 +122,7 @@ static __attribute__((noinline)) uintptr_t *mark_slowly(struct wisp__marker *mar
         (granule = wisp__space_object_at(space, pointer - marker->base)) == WISP__NO_GRANULE)
         return top;
     unsigned mark = wisp__mark(space, granule);
-    if (mark & space->colour)
+    if (mark & space->marked_colour)
         return top;
     wisp__set_mark(space, granule,
                    (mark & ~(unsigned)(WISP__MARK_COLOURS | WISP__MARK_AWAITED)) | marker->paint);
@@ -491,7 +491,7 @@ void wisp__marker_begin(struct wisp__marker *marker, unsigned paint)
     marker->heap_bytes = wisp__page_count(space) * WISP__PAGE_BYTES;
     marker->marks_by_address = (uintptr_t)space->marks - marker->base / WISP__GRANULE_BYTES;
     marker->page_scans = space->page_scans;
-    marker->unmarked = space->colour ^ WISP__MARK_COLOURS;
+    marker->unmarked = wisp__other_colour(space->marked_colour);
     marker->paint = (uint8_t)paint;
 }
 
@@ -510,7 +510,8 @@ struct wisp__marker *wisp__marker_create(struct wisp__team *team)
     struct wisp__marker *marker =
         wisp__calloc_aligned(_Alignof(struct wisp__marker), sizeof *marker);
     if (marker) {
-        marker->tracer = (wisp_tracer){trace_strong, wisp__scan_structs, trace_ephemeron};
+        marker->tracer = (wisp_tracer){
+            .strong = trace_strong, .structs = wisp__scan_structs, .ephemeron = trace_ephemeron};
         marker->team = team;
         marker->top = marker->stack;
     }

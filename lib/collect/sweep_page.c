@@ -5,6 +5,7 @@
 #include "base/sanitizer.h"
 #include "base/testing.h"
 #include "collect/sweep.h"
+#include "heap/holes.h"
 #include "heap/marks.h"
 #include "heap/pages.h"
 #include "heap/pool.h"
@@ -29,14 +30,14 @@ static size_t sum_of_lanes(mark_vector lanes)
 }
 
 /* False if some mark has a flag, and so needs a closer look. A page has 128 vectors, so no lane
- * overflows. Nothing writes the marks of an unswept page that has no finalizers. */
+ * overflows. Nothing writes the marks of an unswept page that has no finalizer pending. */
 static bool count_plain_marks(const struct wisp__space *space, size_t first, struct census *census)
 {
     const mark_vector *marks = (const mark_vector *)&space->marks[first];
     mark_vector marked = {0};
     mark_vector unused = {0};
     mark_vector seen = {0};
-    uint8_t colour = space->colour;
+    uint8_t colour = space->marked_colour;
 #pragma GCC unroll 4
     for (size_t i = 0; i < WISP__PAGE_GRANULES / sizeof *marks; i++) {
         marked -= (mark_vector)(marks[i] == colour);
@@ -68,7 +69,7 @@ static void clear_serials(struct wisp__space *space, const struct wisp__page *pa
 static void free_plain_dead(struct wisp__space *space, size_t first, bool all)
 {
     wisp__mark_word *words = (wisp__mark_word *)&space->marks[first];
-    uint64_t kept = WISP__EVERY_BYTE(space->colour);
+    uint64_t kept = WISP__EVERY_BYTE(space->marked_colour);
     if (all) {
         wisp__marks_fill(space, first, first + WISP__PAGE_GRANULES, 1, WISP__MARK_FREE);
         return;
@@ -87,7 +88,7 @@ static struct census sweep_each_slot(struct wisp__space *space, struct wisp__pag
     size_t stride = page->slot_bytes / WISP__GRANULE_BYTES;
     for (size_t granule = first; granule < first + page->slot_count * stride; granule += stride) {
         unsigned mark = wisp__mark(space, granule);
-        if (mark & space->colour) {
+        if (mark & space->marked_colour) {
             census.marked++;
         } else if (mark != WISP__MARK_FREE) {
             census.dead++;
@@ -110,7 +111,8 @@ void wisp__sweep_page(struct wisp__space *space, struct wisp__page *page,
 {
     size_t first = wisp__slot_granule(space, page, 0);
     struct census census = {0};
-    bool plain = page->slot_count > 16 && !page->pool->finalizable &&
+    /* The load of the count acquires the finalizer thread's last write to a mark. */
+    bool plain = page->slot_count > 16 && atomic_load(&page->pending_finalizers) == 0 &&
                  count_plain_marks(space, first, &census);
     if ((!plain || census.dead != 0) &&
         atomic_load_explicit(&page->has_serials, memory_order_relaxed))
@@ -132,11 +134,12 @@ void wisp__sweep_page(struct wisp__space *space, struct wisp__page *page,
     }
     tally->fragmented_bytes +=
         wisp__round_up(page->slot_bytes, WISP__PAGE_BYTES) - census.marked * page->slot_bytes;
-    atomic_store_explicit(&page->colour, space->colour, memory_order_relaxed);
+    atomic_store_explicit(&page->colour, space->page_colour, memory_order_relaxed);
     if (census.marked < page->slot_count && !wisp__page_is_retired(page)) {
         page->next_slot = 0;
         page->all_free = false;
         page->zeroed = false;
+        wisp__page_offer_holes(page, census.dead != 0);
         wisp__pool_push(page->pool, page);
     }
 }

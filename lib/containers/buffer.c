@@ -84,7 +84,7 @@ static struct block *new_block(wisp_thread *t, size_t waiting, size_t extra)
         size_t needed = sizeof *block + waiting + (extra > waiting / 2 ? extra : waiting / 2);
         while (size < needed)
             size *= 2;
-        block = wisp__malloc(size);
+        block = wisp__malloc_external(size);
     }
     if (!block) {
         wisp__fail(ENOMEM, "no memory for %zu more bytes in a buffer of %zu", extra, waiting);
@@ -99,7 +99,7 @@ static void free_block(wisp_thread *t, struct block *block)
 {
     if (block) {
         wisp_external_remove(t, sizeof *block + block->capacity);
-        wisp__free(block);
+        wisp__free_external(block);
     }
 }
 

@@ -4,7 +4,7 @@
 
 #include "containers/map_layout.h"
 
-/* Starts the purging of a table whose needs_purger is set. May park. Fails with ENOMEM. */
+/* Starts the purging of a table whose needs_purger is set. Never parks. Fails with ENOMEM. */
 int wisp__map_start_purger(wisp_thread *t, wisp__map_table *table);
 
 #endif

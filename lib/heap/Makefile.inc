@@ -1,5 +1,8 @@
 libwisp_la_SOURCES += \
     lib/heap/cursor.c \
+    lib/heap/finalizable.c \
+    lib/heap/holes.c \
+    lib/heap/huge.c \
     lib/heap/marks.c \
     lib/heap/pages.c \
     lib/heap/poison.c \

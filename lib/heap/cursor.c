@@ -20,7 +20,8 @@ bool wisp__cursors_reach(struct wisp__cursors *cursors, uint32_t pool_number)
         return false;
     if (old)
         memcpy(grown, old, cursors->count * sizeof *grown);
-    /* Here and below: a child forked at any point must be able to revoke these cursors. */
+    /* A child that is forked at any point revokes these cursors, and must find them whole. This
+     * fence, and those below, keep the compiler from reordering the stores that the child reads. */
     atomic_signal_fence(memory_order_seq_cst);
     cursors->by_pool_number = grown;
     cursors->count = count;
@@ -31,7 +32,7 @@ bool wisp__cursors_reach(struct wisp__cursors *cursors, uint32_t pool_number)
 void wisp__cursor_take_window(struct wisp__space *space, struct wisp__cursors *cursors,
                               struct wisp__pool_cursor *cursor, struct wisp__page *page)
 {
-    size_t bytes = wisp__max(cursor->window_bytes, WISP__FIRST_WINDOW_BYTES);
+    size_t bytes = cursor->window_bytes ? cursor->window_bytes : WISP__FIRST_WINDOW_BYTES;
     cursor->window_bytes = (uint32_t)wisp__min(2 * bytes, WISP__PAGE_BYTES);
     size_t end = page->slot_count;
     if (bytes < WISP__PAGE_BYTES)
@@ -62,7 +63,7 @@ bool wisp__cursor_take_run(struct wisp__space *space, struct wisp__cursors *curs
     size_t stride = cursor->pool->slot_bytes / WISP__GRANULE_BYTES;
     while (!cursor->window_all_free && first < end && wisp__mark(space, first) != WISP__MARK_FREE)
         first += stride;
-    /* Allocation has prefetched this much, so zeroing it does not wait for memory. */
+    /* A run is at most as long as allocation prefetches ahead, so zeroing it hits the cache. */
     uint32_t most_slots = (uint32_t)WISP__RUN_BYTES / (uint32_t)cursor->pool->slot_bytes;
     end = wisp__min(end, first + wisp__max(most_slots, 1) * stride);
     if (!cursor->window_all_free) {
@@ -89,7 +90,7 @@ bool wisp__cursor_take_run(struct wisp__space *space, struct wisp__cursors *curs
     /* Pairs with the acquire in weak get's slow path: whoever sees the stamp sees that the sweeper
      * cleared the serial of the slot's last object. */
     wisp__fence(memory_order_release);
-    wisp__marks_fill(space, first, end, stride, space->colour);
+    wisp__marks_fill(space, first, end, stride, space->fresh_colour);
     cursors->uncounted_bytes += bytes;
     return true;
 }
@@ -108,10 +109,11 @@ size_t wisp__cursors_revoke(struct wisp__space *space, struct wisp__cursors *cur
                 wisp__poison(space, cursor->run.next, (size_t)(cursor->run.end - cursor->run.next));
             freed += (size_t)(cursor->run.end - cursor->run.next);
         }
-        /* Shrinking undoes the last doubling and one more, so a pool that fell quiet starts small.
-         */
-        *cursor = (struct wisp__pool_cursor){.pool = cursor->pool,
-                                             .window_bytes = cursor->window_bytes / 4};
+        /* Each pause quarters the next window. A busy cursor soon doubles it again, and one that
+         * has fallen quiet goes back to the first size. */
+        uint32_t quarter = cursor->window_bytes / 4;
+        *cursor = (struct wisp__pool_cursor){
+            .pool = cursor->pool, .window_bytes = quarter > WISP__FIRST_WINDOW_BYTES ? quarter : 0};
     }
     return freed;
 }

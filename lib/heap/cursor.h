@@ -17,7 +17,7 @@ struct wisp__pool_cursor {
     struct wisp__pool *pool;
     size_t window; /* the next granule to look at */
     size_t window_end;
-    uint32_t window_bytes; /* of the next window */
+    uint32_t window_bytes; /* of the next window; zero for the first size */
     uint32_t next_active;
     bool active;
     bool window_all_free;

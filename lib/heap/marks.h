@@ -9,10 +9,12 @@
  *   DUE -> PENDING              the end of the sweep
  *   PENDING -> none             the finalizer thread, in a scope
  *
- * The two colours alternate, so the pause clears nothing. */
+ * The two colours alternate, so the pause clears nothing: what the last collection painted is
+ * unmarked for the next. */
 #ifndef WISP_HEAP_MARKS_H
 #define WISP_HEAP_MARKS_H
 
+#include "base/check.h"
 #include "heap/space.h"
 
 enum {
@@ -32,6 +34,26 @@ enum {
 /* Eight marks, for relaxed atomic access. */
 typedef uint64_t __attribute__((may_alias)) wisp__mark_word;
 
+static inline uint8_t wisp__other_colour(uint8_t colour)
+{
+    return colour ^ WISP__MARK_COLOURS;
+}
+
+/* Every object becomes unmarked, but stays alive to weak pointers. */
+static inline void wisp__colours_begin_mark(struct wisp__space *space)
+{
+    WISP__CHECK(wisp__is_stopped(space));
+    space->marked_colour = space->fresh_colour = wisp__other_colour(space->marked_colour);
+    space->live_colours = WISP__MARK_COLOURS;
+}
+
+/* What is still unmarked dies to weak pointers, and every page becomes unswept. */
+static inline void wisp__colours_end_mark(struct wisp__space *space)
+{
+    WISP__CHECK(wisp__is_stopped(space));
+    space->live_colours = space->page_colour = space->marked_colour;
+}
+
 /* Relaxed: a slot's owner, or the pause, orders the accesses that matter. */
 static inline uint8_t wisp__mark(const struct wisp__space *space, size_t granule)
 {
@@ -46,7 +68,7 @@ static inline void wisp__set_mark(struct wisp__space *space, size_t granule, uns
 /* Whether the last mark reached it from the roots, or it was allocated since. */
 static inline bool wisp__mark_is_live(const struct wisp__space *space, uint8_t mark)
 {
-    return (mark & (space->colour | WISP__MARK_DOOMED)) == space->colour;
+    return (mark & space->live_colours) && !(mark & WISP__MARK_DOOMED);
 }
 
 /* The granule of `obj` if that is the start of a slot in use, or else WISP__NO_GRANULE. */
@@ -57,6 +79,28 @@ static inline size_t wisp__granule_of_object(const struct wisp__space *space, co
                ? granule
                : WISP__NO_GRANULE;
 }
+
+/* The first granule in [from, end) whose mark has one of `bits`, or else `end`. */
+static inline size_t wisp__next_mark_with(const struct wisp__space *space, size_t from, size_t end,
+                                          unsigned bits)
+{
+    const wisp__mark_word *words = (const void *)space->marks;
+    for (; from < end; from = (from | 7) + 1) {
+        uint64_t found =
+            __atomic_load_n(&words[from / 8], __ATOMIC_RELAXED) & WISP__EVERY_BYTE(bits);
+        if ((found >>= from % 8 * 8) != 0)
+            return wisp__min(from + (size_t)__builtin_ctzll(found) / 8, end);
+    }
+    return end;
+}
+
+/* Loops over the objects of a page in use whose marks have one of `bits`. */
+#define WISP__EACH_MARK_WITH(space, page, bits, granule)                                           \
+    for (size_t granule = wisp__slot_granule((space), (page), 0),                                  \
+                granule##_end = wisp__slot_granule((space), (page), (page)->slot_count - 1U) + 1;  \
+         (granule = wisp__next_mark_with((space), granule, granule##_end, (bits))) <               \
+         granule##_end;                                                                            \
+         granule++)
 
 /* Sets the mark of each slot in [first, end), for slots of `stride` granules. */
 void wisp__marks_fill(struct wisp__space *space, size_t first, size_t end, size_t stride,

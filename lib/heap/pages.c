@@ -6,6 +6,7 @@
 #include <sched.h>
 
 #include "base/testing.h"
+#include "heap/holes.h"
 #include "heap/pool.h"
 #include "heap/serial.h"
 
@@ -156,7 +157,7 @@ struct wisp__page *wisp__pages_assign(struct wisp__space *space, size_t first,
     atomic_signal_fence(memory_order_release);
     page->pool = pool;
     /* Relaxed: a running sweep only needs to see that this is not the old colour. */
-    atomic_store_explicit(&page->colour, space->colour, memory_order_relaxed);
+    atomic_store_explicit(&page->colour, space->page_colour, memory_order_relaxed);
     if (pool->finalizable)
         atomic_fetch_or(&space->finalizable[first / WISP__CHUNK_PAGES], bit_of(first));
     return page;
@@ -168,6 +169,7 @@ void wisp__pages_release(struct wisp__space *space, struct wisp__page *page)
     size_t count = wisp__pages_for(page->slot_bytes);
     if (page->pool->finalizable)
         atomic_fetch_and(&space->finalizable[first / WISP__CHUNK_PAGES], ~bit_of(first));
+    wisp__page_reclaim(space, page);
     page->pool = NULL;
     atomic_store_explicit(&page->colour, 0, memory_order_relaxed);
     atomic_store_explicit(&page->has_serials, false, memory_order_relaxed);
@@ -183,18 +185,6 @@ void wisp__pages_release(struct wisp__space *space, struct wisp__page *page)
     atomic_fetch_sub_explicit(&space->used_pages, count, memory_order_relaxed);
 }
 
-size_t wisp__next_finalizable_page(const struct wisp__space *space, size_t from)
-{
-    for (size_t end = wisp__page_count(space); from < end;
-         from = wisp__round_up(from + 1, WISP__CHUNK_PAGES)) {
-        uint64_t bits = atomic_load(&space->finalizable[from / WISP__CHUNK_PAGES]) >>
-                        (from % WISP__CHUNK_PAGES);
-        if (bits != 0)
-            return from + (size_t)__builtin_ctzll(bits);
-    }
-    return WISP__NO_PAGE;
-}
-
 /* Gives how many pages from `index` on are in use. Writing only what is wrong keeps the tables
  * shared with the parent. */
 static size_t settle_taken_page(struct wisp__space *space, size_t index)
@@ -203,7 +193,7 @@ static size_t settle_taken_page(struct wisp__space *space, size_t index)
     if (page->pool) {
         /* Without a colour no sweep would look at it. */
         if (atomic_load(&page->colour) == 0)
-            atomic_store(&page->colour, space->colour);
+            atomic_store(&page->colour, space->page_colour);
         return wisp__pages_for(page->slot_bytes);
     }
     if (!wisp__page_is_retired(page)) {

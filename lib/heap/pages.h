@@ -23,9 +23,6 @@ void wisp__pages_release(struct wisp__space *space, struct wisp__page *page);
 void wisp__pages_offer(struct wisp__space *space, size_t first, size_t count);
 void wisp__chunk_offer(struct wisp__space *space, size_t chunk, uint64_t pages);
 
-/* The first page at or after `from` whose type has dispose or finalize, or WISP__NO_PAGE. */
-size_t wisp__next_finalizable_page(const struct wisp__space *space, size_t from);
-
 /* `count` bits from `first` on, within one word. */
 static inline uint64_t wisp__bit_run(size_t first, size_t count)
 {

@@ -50,7 +50,7 @@ void wisp__unpoison(void *start, size_t bytes)
 static bool is_dead(const struct wisp__space *space, const struct wisp__page *page, size_t slot)
 {
     uint8_t mark = wisp__mark(space, wisp__slot_granule(space, page, slot));
-    return mark != WISP__MARK_FREE && !(mark & space->colour);
+    return mark != WISP__MARK_FREE && !(mark & space->marked_colour);
 }
 
 void wisp__poison_dead(const struct wisp__space *space, const struct wisp__page *page)

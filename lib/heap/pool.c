@@ -1,6 +1,7 @@
 /* Entries of the pool table are set once, by a sequentially consistent CAS that publishes them. */
 #include "heap/pool.h"
 
+#include "base/check.h"
 #include "base/offheap.h"
 
 /* Above 1 KiB, each is the largest size that fits as many slots in a page. */
@@ -54,6 +55,7 @@ struct wisp__pool *wisp__pool_for(struct wisp__space *space, const struct wisp__
     if (!pool)
         return NULL;
     bool large = placement.slot_bytes > WISP__LARGEST_SLOT;
+    wisp__stack_init(&pool->pages);
     pool->layout = layout;
     pool->slot_bytes = large ? 0 : placement.slot_bytes;
     pool->slots_per_page = (uint16_t)(large ? 1 : WISP__PAGE_BYTES / placement.slot_bytes);
@@ -69,8 +71,9 @@ struct wisp__pool *wisp__pool_for(struct wisp__space *space, const struct wisp__
 
 void wisp__pools_empty(struct wisp__space *space)
 {
+    WISP__CHECK(wisp__is_stopped(space));
     for (struct wisp__pool *pool = atomic_load(&space->all_pools); pool; pool = pool->next)
-        pool->pages = (struct wisp__stack){0};
+        wisp__stack_init(&pool->pages);
 }
 
 void wisp__pools_destroy(struct wisp__space *space)

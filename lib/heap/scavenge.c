@@ -3,6 +3,7 @@
 #include "heap/scavenge.h"
 
 #include "base/testing.h"
+#include "heap/huge.h"
 #include "heap/pages.h"
 
 static bool discard_run(struct wisp__space *space, size_t first, size_t count)
@@ -31,28 +32,23 @@ static uint64_t discard(struct wisp__space *space, size_t chunk, uint64_t pages,
     return discarded;
 }
 
-/* The kernel would in time fill the holes of a partly discarded huge page again. */
-static void set_split(struct wisp__space *space, size_t chunk, bool split)
+/* Relaxed: the caller owns the pages, and the counts only steer. */
+static void forget(_Atomic uint64_t *bitmap_word, _Atomic size_t *count, uint64_t pages)
 {
-    struct wisp__page *first = &space->pages[chunk * WISP__CHUNK_PAGES];
-    if (chunk >= space->first_huge_chunk && first->chunk_is_split != split) {
-        wisp__advise_huge(space->base + chunk * WISP__CHUNK_BYTES, WISP__CHUNK_BYTES, !split);
-        first->chunk_is_split = split;
-    }
+    pages &= atomic_fetch_and_explicit(bitmap_word, ~pages, memory_order_relaxed);
+    atomic_fetch_sub_explicit(count, (size_t)__builtin_popcountll(pages), memory_order_relaxed);
 }
 
-void wisp__scavenge_chunk(struct wisp__space *space, size_t chunk, unsigned keep_ticks)
+size_t wisp__scavenge_chunk(struct wisp__space *space, size_t chunk, unsigned keep_ticks)
 {
     _Atomic uint64_t *resident = &space->resident[chunk];
-    uint64_t written = atomic_load_explicit(resident, memory_order_relaxed);
-    if (written == UINT64_MAX)
-        set_split(space, chunk, false);
-    if ((atomic_load(&space->free[chunk]) & written) == 0)
-        return;
+    if ((atomic_load(&space->free[chunk]) & atomic_load_explicit(resident, memory_order_relaxed)) ==
+        0)
+        return 0;
 
     atomic_fetch_add(&space->scavenger_steps, 1);
     uint64_t owned = atomic_exchange(&space->free[chunk], 0);
-    written = atomic_load_explicit(resident, memory_order_relaxed);
+    uint64_t written = atomic_load_explicit(resident, memory_order_relaxed);
     wisp__step("scavenge.owned");
     uint64_t expired = 0;
     for (size_t i = 0; i < WISP__CHUNK_PAGES; i++) {
@@ -60,14 +56,15 @@ void wisp__scavenge_chunk(struct wisp__space *space, size_t chunk, unsigned keep
         if (((owned & written) >> i & 1) && page->idle_ticks++ >= keep_ticks)
             expired |= (uint64_t)1 << i;
     }
+    uint64_t gone = 0;
     if (expired) {
+        wisp__huge_pages_before_discard(space, chunk);
         /* Neighbours that went back earlier share system pages of the side tables. */
-        uint64_t gone = discard(space, chunk, expired | (owned & ~written), expired) & written;
-        atomic_fetch_and_explicit(resident, ~gone, memory_order_relaxed);
-        atomic_fetch_sub_explicit(&space->resident_pages, (size_t)__builtin_popcountll(gone),
-                                  memory_order_relaxed);
-        set_split(space, chunk, (written & ~gone) != 0);
+        gone = discard(space, chunk, expired | (owned & ~written), expired);
+        forget(resident, &space->resident_pages, gone);
+        forget(&space->serials_touched[chunk], &space->serial_pages, gone);
     }
     wisp__chunk_offer(space, chunk, owned);
     atomic_fetch_add(&space->scavenger_steps, 1);
+    return (size_t)__builtin_popcountll(gone & written);
 }

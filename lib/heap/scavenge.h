@@ -5,7 +5,7 @@
 #include "heap/space.h"
 
 /* Ages the free pages of one chunk by a tick, and gives back those older than `keep_ticks`, with
- * their side tables. One thread at a time; allocation may go on. */
-void wisp__scavenge_chunk(struct wisp__space *space, size_t chunk, unsigned keep_ticks);
+ * their side tables. Gives how many. It needs the collector's role; allocation may go on. */
+size_t wisp__scavenge_chunk(struct wisp__space *space, size_t chunk, unsigned keep_ticks);
 
 #endif

@@ -3,10 +3,13 @@
 #include "base/testing.h"
 
 /* Relaxed: the sweeper needs the flag only for objects that died before a pause. */
-static void note_serials(struct wisp__page *page)
+static void note_serials(struct wisp__space *space, struct wisp__page *page)
 {
-    if (!atomic_load_explicit(&page->has_serials, memory_order_relaxed))
-        atomic_store_explicit(&page->has_serials, true, memory_order_relaxed);
+    if (atomic_load_explicit(&page->has_serials, memory_order_relaxed))
+        return;
+    atomic_store_explicit(&page->has_serials, true, memory_order_relaxed);
+    size_t index = wisp__page_index(space, page);
+    wisp__touch_serials(space, index / WISP__CHUNK_PAGES, (uint64_t)1 << index % WISP__CHUNK_PAGES);
 }
 
 /* Relaxed: the numbers only have to differ. Racing threads can push the counter past the last
@@ -25,7 +28,7 @@ uint32_t wisp__serial_assign(struct wisp__space *space, size_t granule)
     if (found != 0)
         return found;
     struct wisp__page *page = wisp__page_of(space, granule);
-    note_serials(page);
+    note_serials(space, page);
     uint32_t drawn = draw(page);
     wisp__step("serial.drawn");
     /* Release pairs with the acquire in weak get; acquire with a rival's release. */
@@ -37,7 +40,7 @@ uint32_t wisp__serial_assign(struct wisp__space *space, size_t granule)
 
 bool wisp__serial_kill(struct wisp__space *space, size_t granule)
 {
-    note_serials(wisp__page_of(space, granule));
+    note_serials(space, wisp__page_of(space, granule));
     wisp__step("serial.killing");
     /* Sequentially consistent, so that every thread sees the tombstone once kill returns. */
     return atomic_exchange(&space->serials[granule], WISP__TOMBSTONE) != WISP__TOMBSTONE;

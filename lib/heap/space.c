@@ -2,8 +2,10 @@
 
 #include <errno.h>
 
+#include "base/check.h"
 #include "base/report.h"
 #include "base/testing.h"
+#include "heap/huge.h"
 #include "heap/marks.h"
 #include "heap/pages.h"
 #include "heap/poison.h"
@@ -19,6 +21,7 @@ enum table {
     SCANS,
     FREE,
     RESIDENT,
+    SERIALS_TOUCHED,
     FINALIZABLE,
     TABLE_COUNT
 };
@@ -32,6 +35,7 @@ static const size_t bytes_per_chunk[TABLE_COUNT] = {
     [SCANS] = WISP__CHUNK_PAGES * sizeof(uint64_t),
     [FREE] = sizeof(uint64_t),
     [RESIDENT] = sizeof(uint64_t),
+    [SERIALS_TOUCHED] = sizeof(uint64_t),
     [FINALIZABLE] = sizeof(uint64_t),
 };
 
@@ -71,25 +75,6 @@ static bool reserve_what_fits(struct wisp__space *space)
     return reserve(space, bytes / 2);
 }
 
-/* Huge pages start where the heap is big enough to fill them. */
-static void advise_huge_pages(struct wisp__space *space, size_t after_bytes)
-{
-    size_t chunks = space->reserved_pages / WISP__CHUNK_PAGES;
-    wisp__advise_huge(space->mapping, space->mapping_bytes, false);
-    space->first_huge_chunk = SIZE_MAX;
-    if (after_bytes == WISP_OFF)
-        return;
-    space->first_huge_chunk = (after_bytes + WISP__CHUNK_BYTES - 1) / WISP__CHUNK_BYTES;
-    for (int table = DATA; table <= SERIALS; table++) {
-        /* The side tables fill more slowly than the data. */
-        size_t first = table == DATA ? space->first_huge_chunk : 16 * space->first_huge_chunk;
-        size_t skipped = wisp__round_up(first * bytes_per_chunk[table], WISP__CHUNK_BYTES);
-        size_t bytes = chunks * bytes_per_chunk[table];
-        if (skipped < bytes)
-            wisp__advise_huge((char *)table_start(space, table) + skipped, bytes - skipped, true);
-    }
-}
-
 int wisp__space_init(struct wisp__space *space, const wisp_config *config)
 {
     if (!(config->reserve_bytes ? reserve(space, config->reserve_bytes) : reserve_what_fits(space)))
@@ -102,15 +87,17 @@ int wisp__space_init(struct wisp__space *space, const wisp_config *config)
     space->page_scans = table_start(space, SCANS);
     space->free = table_start(space, FREE);
     space->resident = table_start(space, RESIDENT);
+    space->serials_touched = table_start(space, SERIALS_TOUCHED);
     space->finalizable = table_start(space, FINALIZABLE);
     space->max_pages = space->reserved_pages;
     if (config->max_bytes)
         space->max_pages = wisp__min(space->max_pages, config->max_bytes / WISP__PAGE_BYTES);
-    space->colour = WISP__MARK_COLOUR_A;
+    space->marked_colour = space->fresh_colour = WISP__MARK_COLOUR_A;
+    space->live_colours = space->page_colour = WISP__MARK_COLOUR_A;
     space->serial_seed = wisp__random_seed();
     pthread_mutex_init(&space->grow_lock, NULL);
     wisp__poison_init(space, config->torture != 0);
-    advise_huge_pages(space, config->huge_pages_after_bytes);
+    wisp__huge_pages_init(space, config->huge_pages_after_bytes);
     return 0;
 }
 
@@ -169,8 +156,27 @@ bool wisp__space_grow(struct wisp__space *space, size_t seen_count, size_t wante
     return grew;
 }
 
+/* Relaxed: the bits and their count only steer. */
+void wisp__touch_serials(struct wisp__space *space, size_t chunk, uint64_t pages)
+{
+    enum {
+        PAGES_BETWEEN_REVIEWS = 256
+    };
+    _Atomic uint64_t *word = &space->serials_touched[chunk];
+    if ((atomic_load_explicit(word, memory_order_relaxed) & pages) == pages)
+        return;
+    size_t added = (size_t)__builtin_popcountll(
+        pages & ~atomic_fetch_or_explicit(word, pages, memory_order_relaxed));
+    size_t before = atomic_fetch_add_explicit(&space->serial_pages, added, memory_order_relaxed);
+    if (before % PAGES_BETWEEN_REVIEWS + added >= PAGES_BETWEEN_REVIEWS) {
+        atomic_store(&space->serials_have_spread, true);
+        wisp__wakeup_notify(space->housekeeper);
+    }
+}
+
 size_t wisp__space_object_at(const struct wisp__space *space, size_t offset)
 {
+    WISP__CHECK(wisp__is_stopped(space));
     size_t index = offset / WISP__PAGE_BYTES;
     if (index >= wisp__page_count(space))
         return WISP__NO_GRANULE;

@@ -13,6 +13,7 @@
 
 #include "base/os.h"
 #include "base/stack.h"
+#include "base/wakeup.h"
 #include "reflect/layout.h"
 
 #define WISP__GRANULE_BYTES ((size_t)1 << WISP__GRANULE_SHIFT)
@@ -38,12 +39,19 @@ struct wisp__page {
     _Atomic uint16_t pending_finalizers;
     _Atomic uint8_t colour; /* of the last sweep or allocation; zero if `pool` is NULL */
     _Atomic bool has_serials;
-    _Atomic bool needs_rescan; /* it holds marked objects that a full mark stack dropped */
-    bool all_free;             /* from next_slot on */
-    bool zeroed;               /* from next_slot on */
-    uint8_t idle_ticks;        /* how long it has been free */
-    bool chunk_is_split;       /* on a chunk's first page: huge pages are turned off for it */
+    _Atomic bool needs_rescan;  /* it holds marked objects that a full mark stack dropped */
+    bool all_free;              /* from next_slot on */
+    bool zeroed;                /* from next_slot on */
+    uint8_t idle_ticks;         /* how long it has been free */
+    _Atomic uint8_t hole_state; /* see holes.h */
+    uint8_t holes;              /* one bit for each eighth that has been given back */
+    uint8_t huge_page_changes;  /* see huge.c, for this and the next */
+    bool chunk_has_had_holes;
+    bool holds_up_pass; /* the finalizer thread's own, like the next */
+    uint16_t finalizer_resumes_at;
 };
+
+_Static_assert(sizeof(struct wisp__page) == WISP__CACHE_LINE, "a page descriptor is one line");
 
 struct wisp__space {
     char *base;
@@ -51,26 +59,36 @@ struct wisp__space {
     _Atomic uint32_t *serials; /* per granule */
     struct wisp__page *pages;
     const wisp_type **page_types;
-    uint64_t *page_scans;          /* each page's wisp__pool.scan, dense for the marker */
-    _Atomic uint64_t *free;        /* one bit per page */
-    _Atomic uint64_t *resident;    /* the page has been written since it was last given back */
-    _Atomic uint64_t *finalizable; /* the page's type has dispose or finalize */
+    uint64_t *page_scans;              /* each page's wisp__pool.scan, dense for the marker */
+    _Atomic uint64_t *free;            /* one bit per page */
+    _Atomic uint64_t *resident;        /* the page has been written since it was last given back */
+    _Atomic uint64_t *serials_touched; /* the same for its part of the serials */
+    _Atomic uint64_t *finalizable;     /* the page's type has dispose or finalize */
     _Atomic size_t page_count;
     size_t reserved_pages;
     size_t max_pages;
     size_t first_huge_chunk; /* SIZE_MAX without huge pages */
-    uint8_t colour;          /* of live objects; changed only in the pause */
-    bool poisons;            /* see poison.h */
+    /* See marks.h. Only a pause changes these four. */
+    uint8_t marked_colour; /* what the marker paints */
+    uint8_t fresh_colour;  /* what a new object gets */
+    uint8_t live_colours;  /* what a weak pointer's target must have */
+    uint8_t page_colour;   /* what a page gets when it is swept or assigned */
+    _Atomic bool is_stopped;
+    bool poisons; /* see poison.h */
     bool poison_fills;
     uint64_t serial_seed;
     void *mapping;
     size_t mapping_bytes;
+    struct wisp__wakeup *housekeeper; /* wakes the background thread */
+    _Atomic bool serials_have_spread; /* so that it may make more of them huge */
     pthread_mutex_t grow_lock;
     struct wisp__pool *_Atomic all_pools;
     struct wisp__pool *_Atomic *_Atomic pool_table[WISP__MAX_POOLS / WISP__POOL_TABLE_WIDTH];
 
     _Alignas(WISP__CACHE_LINE) _Atomic size_t used_pages;
     _Atomic size_t resident_pages;
+    _Atomic size_t serial_pages; /* bits in serials_touched */
+    _Atomic size_t hole_bytes;
     _Atomic size_t scavenger_steps;  /* odd while the scavenger holds free pages */
     _Atomic size_t first_free_chunk; /* a hint: no earlier chunk has a free page */
 };
@@ -86,6 +104,33 @@ bool wisp__space_grow(struct wisp__space *space, size_t seen_count, size_t wante
 /* The first granule of the object that holds the byte at `offset`, or WISP__NO_GRANULE.
  * Only with the world stopped and the cursors revoked. */
 size_t wisp__space_object_at(const struct wisp__space *space, size_t offset);
+
+/* Notes that the serials of some `pages` of a chunk take up memory. */
+void wisp__touch_serials(struct wisp__space *space, size_t chunk, uint64_t pages);
+
+/* Whether every thread is stopped. For checks, and for a child that is forked in a pause. */
+static inline bool wisp__is_stopped(const struct wisp__space *space)
+{
+    return atomic_load_explicit(&space->is_stopped, memory_order_relaxed);
+}
+
+/* Relaxed, here and below: the counts only steer. */
+static inline size_t wisp__free_resident_pages(const struct wisp__space *space)
+{
+    return wisp__less(atomic_load_explicit(&space->resident_pages, memory_order_relaxed),
+                      atomic_load_explicit(&space->used_pages, memory_order_relaxed));
+}
+
+/* What the kernel charges for so many of the space's pages, with their side tables. */
+static inline uint64_t wisp__space_footprint(const struct wisp__space *space, size_t pages)
+{
+    size_t with_serials =
+        wisp__min(atomic_load_explicit(&space->serial_pages, memory_order_relaxed), pages);
+    size_t bytes_each = WISP__PAGE_BYTES + WISP__PAGE_GRANULES + sizeof(struct wisp__page) +
+                        sizeof *space->page_types + sizeof *space->page_scans;
+    return wisp__less(pages * bytes_each + with_serials * WISP__PAGE_GRANULES * sizeof(uint32_t),
+                      atomic_load_explicit(&space->hole_bytes, memory_order_relaxed));
+}
 
 static inline size_t wisp__page_count(const struct wisp__space *space)
 {

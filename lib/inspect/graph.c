@@ -1,14 +1,14 @@
 #include "inspect/graph.h"
 
 #include "base/offheap.h"
-#include "collect/mark.h"
 #include "heap/serial.h"
-#include "world/scan.h"
 
 struct hold_search {
     struct wisp__edge_walker walker;
     struct wisp__graph *graph;
     struct wisp__vector holds; /* the graph owns its items */
+    const wisp_thread *caller;
+    bool is_callers_turn;
     uint32_t name;
     bool out_of_memory;
 };
@@ -99,14 +99,6 @@ static void add_hold(struct hold_search *search, uint32_t node)
     graph->hold_count = search->holds.count;
 }
 
-static void hold_root(const wisp_root *root, void *obj, void *arg)
-{
-    struct hold_search *search = arg;
-    const char *name = atomic_load(&root->name);
-    search->name = wisp__name_number(&search->graph->names, name ? name : "unnamed");
-    add_hold(search, wisp__node_of(search->graph, obj));
-}
-
 static void hold_edge(struct wisp__edge_walker *walker, const struct wisp__edge *edge)
 {
     struct hold_search *search = (struct hold_search *)walker;
@@ -119,37 +111,28 @@ static void hold_granule(size_t granule, void *arg)
     add_hold(search, node_at(search->graph, granule));
 }
 
-static void hold_locals(struct hold_search *search, const wisp_thread *t)
+/* The caller's locals come last, so that any other holder is named before them. */
+static bool begin_holder(const struct wisp__root_holder *holder, void *arg)
 {
-    search->name = wisp__name_number(&search->graph->names, t->name);
-    wisp__scan_locals(t, hold_granule, search);
+    struct hold_search *search = arg;
+    search->name =
+        wisp__name_number(&search->graph->names, holder->name ? holder->name : "unnamed");
+    return holder->kind != WISP__ROOT_LOCALS ||
+           (holder->thread == search->caller) == search->is_callers_turn;
 }
 
 static bool find_holds(struct wisp__graph *graph, const wisp_thread *caller)
 {
-    struct wisp__world *world = caller->world;
-    struct hold_search search = {.walker = wisp__edge_walker(hold_edge), .graph = graph};
-    wisp__roots_visit(&world->roots, hold_root, &search);
-
-    graph->first_holds[WISP__HELD_BY_SOURCE] = graph->hold_count;
-    pthread_mutex_lock(&world->sources.lock);
-    for (const wisp_root_source *source = world->sources.first; source; source = source->next) {
-        search.name = wisp__name_number(&graph->names, source->name);
-        wisp__source_trace(source, &search.walker.tracer);
+    struct hold_search search = {
+        .walker = wisp__edge_walker(hold_edge), .graph = graph, .caller = caller};
+    struct wisp__root_set_visitor visitor = {begin_holder, &search.walker.tracer, hold_granule,
+                                             &search};
+    for (unsigned holder = 0; holder < WISP__HOLDERS; holder++) {
+        graph->first_holds[holder] = graph->hold_count;
+        search.is_callers_turn = holder == WISP__HELD_BY_CALLER;
+        wisp__root_set_visit(caller->world,
+                             1U << (search.is_callers_turn ? WISP__ROOT_LOCALS : holder), &visitor);
     }
-    pthread_mutex_unlock(&world->sources.lock);
-
-    graph->first_holds[WISP__HELD_BY_THREAD] = graph->hold_count;
-    for (const wisp_thread *t = world->threads; t; t = t->next)
-        if (t != caller)
-            hold_locals(&search, t);
-
-    graph->first_holds[WISP__HELD_BY_FINALIZER] = graph->hold_count;
-    search.name = wisp__name_number(&graph->names, "wisp-finalizer");
-    wisp__each_pending_finalizer(graph->space, hold_granule, &search);
-
-    graph->first_holds[WISP__HELD_BY_CALLER] = graph->hold_count;
-    hold_locals(&search, caller);
     graph->first_holds[WISP__HOLDERS] = graph->hold_count;
     return !search.out_of_memory && !graph->names.out_of_memory;
 }

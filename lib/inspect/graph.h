@@ -6,18 +6,18 @@
 #define WISP_INSPECT_GRAPH_H
 
 #include "collect/inspect.h"
+#include "collect/root_set.h"
 #include "inspect/names.h"
 #include "reflect/edges.h"
-#include "world/world.h"
 
 #define WISP__NO_NODE UINT32_MAX
 
 enum wisp__holder {
-    WISP__HELD_BY_ROOT,
-    WISP__HELD_BY_SOURCE,
-    WISP__HELD_BY_THREAD,
-    WISP__HELD_BY_FINALIZER,
-    WISP__HELD_BY_CALLER, /* the thread that inspects */
+    WISP__HELD_BY_ROOT = WISP__ROOT_HANDLE,
+    WISP__HELD_BY_SOURCE = WISP__ROOT_SOURCE,
+    WISP__HELD_BY_THREAD = WISP__ROOT_LOCALS,
+    WISP__HELD_BY_FINALIZER = WISP__ROOT_FINALIZER_QUEUE,
+    WISP__HELD_BY_CALLER = WISP__ROOT_KINDS, /* the thread that inspects */
     WISP__HOLDERS
 };
 

@@ -4,6 +4,7 @@
 
 void wisp_trace(wisp_tracer *tracer, const void *obj)
 {
+    tracer->reports++;
     if (obj)
         tracer->strong(tracer, obj);
 }
@@ -17,10 +18,12 @@ void wisp_trace_structs(wisp_tracer *tracer, const wisp_type *type, void *struct
         wisp__misuse("wisp_trace_structs", NULL,
                      "type %s is flexible, or has not passed wisp_type_check",
                      type ? type->name : "NULL");
+    tracer->reports += count;
     tracer->structs(tracer, layout, structs, count);
 }
 
 void wisp_trace_ephemeron(wisp_tracer *tracer, void **key, void **value)
 {
+    tracer->reports++;
     tracer->ephemeron(tracer, key, value);
 }

@@ -11,6 +11,7 @@ struct wisp_tracer {
     void (*structs)(wisp_tracer *tracer, const struct wisp__layout *layout, char *structs,
                     size_t count);
     void (*ephemeron)(wisp_tracer *tracer, void **key, void **value);
+    size_t reports; /* calls of wisp_trace so far, NULL or not */
 };
 
 #endif

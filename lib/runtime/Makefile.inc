@@ -8,7 +8,9 @@ libwisp_la_SOURCES += \
     lib/runtime/object.c \
     lib/runtime/open_roots.c \
     lib/runtime/options.c \
+    lib/runtime/room.c \
     lib/runtime/root.c \
+    lib/runtime/take.c \
     lib/runtime/verify.c \
     lib/runtime/verify_objects.c \
     lib/runtime/verify_pages.c

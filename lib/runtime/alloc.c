@@ -6,70 +6,17 @@
 
 #include "base/sanitizer.h"
 #include "base/testing.h"
+#include "collect/pace.h"
+#include "collect/request.h"
 #include "heap/marks.h"
 #include "heap/pages.h"
 #include "heap/poison.h"
 #include "reflect/hooks.h"
-#include "runtime/heap.h"
+#include "runtime/take.h"
 #include "world/suspend.h"
 
-/* How much one allocation sweeps, in chunks, before it grows the heap instead. */
-enum {
-    SWEEP_BEFORE_GROWING = 16
-};
 /* Zeroing more than this would hold up a stop. */
 #define ZERO_IN_SCOPE_BYTES WISP__MIB
-
-static void finish_sweep(void *collector)
-{
-    wisp__sweep_finish(collector);
-}
-
-/* Whether the sweep may have freed something. Does not collect. */
-static bool sweep_for_room(wisp_thread *t)
-{
-    struct wisp__collector *collector = &t->heap->collector;
-    wisp__step("limit.no_page");
-    if (!wisp__is_sweeping(&collector->sweep))
-        return false;
-    wisp__run_suspended(t->host, finish_sweep, collector);
-    return true;
-}
-
-/* A page with free slots, or NULL at the limit. Does not park. */
-static struct wisp__page *find_page(wisp_thread *t, struct wisp__pool *pool)
-{
-    struct wisp__space *space = t->space;
-    for (int swept = 0;; swept++) {
-        struct wisp__page *page = wisp__pool_pop(pool);
-        if (page)
-            return page;
-        bool helped = swept < SWEEP_BEFORE_GROWING && wisp__sweep_help(&t->heap->collector);
-        if (helped && (page = wisp__pool_pop(pool)))
-            return page;
-        /* While the sweep can still free pages, untouched ones stay untouched. */
-        if (helped && atomic_load(&space->resident_pages) <= atomic_load(&space->used_pages))
-            continue;
-        size_t index = wisp__pages_take(space, 1);
-        if (index == WISP__NO_PAGE)
-            return NULL;
-        space->pages[index].zeroed = wisp__page_make_resident(space, index);
-        return wisp__pages_assign(space, index, pool, pool->slot_bytes);
-    }
-}
-
-/* Where allocation may park, collect or be slowed. Gives whether it was slowed. */
-static bool checkpoint(wisp_thread *t, const struct wisp__pool *pool, size_t slot_bytes)
-{
-    struct wisp__collector *collector = &t->heap->collector;
-    bool slowed = pool->finalizable && wisp__finalizers_are_behind(&collector->finalizer);
-    if (slowed)
-        wisp__finalizers_keep_pace(collector, t,
-                                   wisp__max(WISP__FIRST_WINDOW_BYTES / slot_bytes, 1));
-    wisp__pace(collector, t);
-    wisp__safepoint(t);
-    return slowed;
-}
 
 static void *out_of_memory(wisp_thread *t, const struct wisp__layout *layout, size_t bytes)
 {
@@ -77,23 +24,6 @@ static void *out_of_memory(wisp_thread *t, const struct wisp__layout *layout, si
                bytes, layout->type->name, atomic_load(&t->space->used_pages) * WISP__PAGE_BYTES,
                t->space->max_pages * WISP__PAGE_BYTES);
     return NULL;
-}
-
-static bool refill(wisp_thread *t, struct wisp__pool_cursor *cursor)
-{
-    struct wisp__collector *collector = &t->heap->collector;
-    struct wisp__limit_wait wait = {0};
-    bool slowed = checkpoint(t, cursor->pool, cursor->pool->slot_bytes);
-    while (!wisp__cursor_take_run(t->space, &t->cursors, cursor)) {
-        struct wisp__page *page = find_page(t, cursor->pool);
-        if (slowed)
-            cursor->window_bytes = 0;
-        if (page)
-            wisp__cursor_take_window(t->space, &t->cursors, cursor, page);
-        else if (!sweep_for_room(t) && !wisp__await_room(collector, t, &wait, 1))
-            return false;
-    }
-    return true;
 }
 
 struct zeroing {
@@ -111,42 +41,62 @@ static void zero_pages(void *arg)
                    wisp__min(zeroing->bytes - done, WISP__PAGE_BYTES));
 }
 
-static void *new_large(wisp_thread *t, struct wisp__pool *pool, size_t bytes)
+static void *make_large(wisp_thread *t, const struct wisp__need *need)
 {
-    struct wisp__collector *collector = &t->heap->collector;
     struct wisp__space *space = t->space;
-    struct wisp__limit_wait wait = {0};
-    size_t count = wisp__pages_for(bytes);
-    if (count > space->max_pages)
-        return out_of_memory(t, pool->layout, bytes);
-    checkpoint(t, pool, bytes);
-    for (size_t swept = 0; swept < SWEEP_BEFORE_GROWING + count && wisp__sweep_help(collector);)
-        swept++;
-    struct zeroing zeroing = {.space = space, .bytes = bytes};
-    while ((zeroing.first = wisp__pages_take(space, count)) == WISP__NO_PAGE)
-        if (!sweep_for_room(t) && !wisp__await_room(collector, t, &wait, count))
-            return out_of_memory(t, pool->layout, bytes);
+    struct zeroing zeroing = {space, (size_t)(need->memory - space->base) / WISP__PAGE_BYTES,
+                              need->placement.slot_bytes};
     if (WISP__UNLIKELY(space->poisons))
-        wisp__unpoison(space->base + zeroing.first * WISP__PAGE_BYTES, bytes);
+        wisp__unpoison(need->memory, zeroing.bytes);
     /* Until they are assigned, a collection sees nothing in these pages. */
-    if (bytes > ZERO_IN_SCOPE_BYTES)
+    if (zeroing.bytes > ZERO_IN_SCOPE_BYTES)
         wisp__run_suspended(t->host, zero_pages, &zeroing);
     else
         zero_pages(&zeroing);
     wisp__step("large.zeroed");
-    wisp__pages_assign(space, zeroing.first, pool, bytes);
+    wisp__pages_assign(space, zeroing.first, need->pool, zeroing.bytes);
     /* Pairs with the acquire in weak get's slow path, as for a run of small slots. */
     wisp__fence(memory_order_release);
-    wisp__set_mark(space, zeroing.first * WISP__PAGE_GRANULES, space->colour);
-    wisp__pacer_add(&collector->pacer, count * WISP__PAGE_BYTES);
-    return wisp__address_of(space, zeroing.first * WISP__PAGE_GRANULES);
+    wisp__set_mark(space, zeroing.first * WISP__PAGE_GRANULES, space->fresh_colour);
+    wisp__account_add(&t->heap->collector.account, wisp__round_up(zeroing.bytes, WISP__PAGE_BYTES));
+    return need->memory;
 }
 
-static inline void *bump(struct wisp__pool_cursor *cursor, size_t slot_bytes)
+/* An object that waits for its finalizer also keeps what it refers to. A thread is taken to have
+ * added the queue's average for each of its objects, but no more than it has allocated. */
+static void pay_for_finalizers(wisp_thread *t, struct wisp__pool_cursor *cursor, size_t slot_bytes)
 {
-    char *obj = cursor->run.next;
-    cursor->run.next = obj + slot_bytes;
-    __builtin_prefetch(obj + WISP__RUN_BYTES);
+    struct wisp__collector *collector = &t->heap->collector;
+    size_t each = wisp__max(atomic_load(&collector->finalizers.bytes_each), slot_bytes);
+    size_t objects = wisp__max(cursor->window_bytes / slot_bytes, 1);
+    size_t bytes = wisp__min(objects * each, wisp__max(t->bytes_since_finalizable, slot_bytes));
+    t->bytes_since_finalizable = 0;
+    /* Small windows make for many short waits, in place of a few long ones. */
+    if (wisp__pace_finalizers(collector, t, bytes))
+        cursor->window_bytes = (uint32_t)wisp__max(WISP__RUN_BYTES * slot_bytes / each / 2, 1);
+}
+
+/* For an allocation that needs a new window, or pages of its own. Here it may collect, be slowed,
+ * park and wait for room. */
+static void *new_from_pages(wisp_thread *t, struct wisp__pool_cursor *cursor,
+                            struct wisp__placement placement)
+{
+    struct wisp__collector *collector = &t->heap->collector;
+    struct wisp__need need = {.pool = cursor->pool, .placement = placement};
+    bool is_large = placement.slot_bytes > WISP__LARGEST_SLOT;
+    if (wisp__pages_for(placement.slot_bytes) > t->space->max_pages)
+        return NULL;
+    if (need.pool->finalizable)
+        pay_for_finalizers(t, cursor, placement.slot_bytes);
+    wisp__pace(collector, t, is_large ? placement.slot_bytes : 0, 0);
+    if (is_large)
+        t->bytes_since_finalizable += placement.slot_bytes;
+    wisp__safepoint(t);
+    if (!wisp__find_room(t, &need))
+        return NULL;
+    /* Before a large object's pages are touched, the free ones that it could not use go back. */
+    void *obj = wisp__materialize(is_large ? make_large(t, &need) : need.memory);
+    wisp__shed_free_pages(collector, t);
     return obj;
 }
 
@@ -154,38 +104,34 @@ static inline void *bump(struct wisp__pool_cursor *cursor, size_t slot_bytes)
 static void torture(wisp_thread *t)
 {
     wisp_heap *heap = t->heap;
+    struct wisp__cycle *cycle = &heap->collector.cycle;
     struct wisp__collection collection = {.collector = &heap->collector,
-                                          .cause = WISP__CAUSE_TORTURE};
+                                          .cause = WISP__CAUSE_TORTURE,
+                                          .after = wisp__collections_started(cycle)};
     if ((atomic_fetch_add(&heap->tortured_allocations, 1) + 1) % heap->config.torture == 0 &&
-        atomic_load(&heap->collector.retry_at) == 0)
+        !wisp__is_postponed(cycle))
         wisp__run_suspended(t->host, wisp__collect, &collection);
 }
 
 static __attribute__((noinline)) void *new_slow(wisp_thread *t, const struct wisp__layout *layout,
                                                 struct wisp__placement placement)
 {
-    if (!wisp__cursors_reach(&t->cursors, placement.pool_number))
+    struct wisp__pool_cursor *cursor = wisp__cursor_for(t, placement.pool_number);
+    if (!cursor)
         return out_of_memory(t, layout, placement.slot_bytes);
-    t->fast.cursors = (char *)t->cursors.by_pool_number;
-    /* Under torture the fast paths never see the cursors, so that every allocation comes here. */
     if (WISP__UNLIKELY(t->heap->config.torture))
         torture(t);
-    else
-        t->fast.cursor_bytes = t->cursors.count * WISP__CURSOR_BYTES;
-    struct wisp__pool_cursor *cursor = &t->cursors.by_pool_number[placement.pool_number];
     if (cursor->run.next != cursor->run.end || wisp__cursor_take_run(t->space, &t->cursors, cursor))
-        return bump(cursor, placement.slot_bytes);
+        return wisp__bump(cursor, placement.slot_bytes);
 
     if (!cursor->pool && !(cursor->pool = wisp__pool_for(t->space, layout, placement)))
         return out_of_memory(t, layout, placement.slot_bytes);
-    if (cursor->pool->finalizable && atomic_load(&t->heap->collector.finalizer.refusing)) {
+    if (cursor->pool->finalizable && atomic_load(&t->heap->collector.finalizers.refusing)) {
         wisp__fail(ECANCELED, "type %s: the heap is being destroyed", layout->type->name);
         return NULL;
     }
-    if (placement.slot_bytes > WISP__LARGEST_SLOT)
-        return new_large(t, cursor->pool, placement.slot_bytes);
-    return refill(t, cursor) ? bump(cursor, placement.slot_bytes)
-                             : out_of_memory(t, layout, placement.slot_bytes);
+    void *obj = new_from_pages(t, cursor, placement);
+    return obj ? obj : out_of_memory(t, layout, placement.slot_bytes);
 }
 
 /* Zero, with errno, if there is no such object. */
@@ -246,8 +192,9 @@ WISP__INLINE void *allocate(wisp_thread *t, const wisp_type *type, size_t flex_c
         (size_t)placement.pool_number * WISP__CURSOR_BYTES < t->fast.cursor_bytes
             ? &t->cursors.by_pool_number[placement.pool_number]
             : NULL;
-    void *obj = cursor && cursor->run.next != cursor->run.end ? bump(cursor, placement.slot_bytes)
-                                                              : new_slow(t, layout, placement);
+    void *obj = cursor && cursor->run.next != cursor->run.end
+                    ? wisp__bump(cursor, placement.slot_bytes)
+                    : new_slow(t, layout, placement);
     if (WISP__UNLIKELY(!obj))
         return NULL;
     return WISP__UNLIKELY(layout->has_init && init) ? initialize(t, layout, obj, flex_count)

@@ -2,6 +2,10 @@
 #include <errno.h>
 #include <string.h>
 
+#include <wisp/weak.h>
+
+#include "collect/pace.h"
+#include "collect/request.h"
 #include "runtime/heap.h"
 #include "world/suspend.h"
 
@@ -11,16 +15,41 @@ int wisp__collect_and_inspect(wisp_thread *t, void (*inspect)(void *), void *arg
     struct wisp__collection collection = {
         .collector = &t->heap->collector,
         .cause = inspect ? WISP__CAUSE_INSPECTION : WISP__CAUSE_REQUEST,
+        .after = wisp__collections_started(&t->heap->collector.cycle),
         .deadline = wisp__now() + t->heap->config.collect_wait_ms * WISP__MS,
         .inspect = inspect,
         .inspect_arg = arg};
     wisp__run_suspended(t->host, wisp__collect, &collection);
-    return collection.done ? 0 : wisp__fail_postponed(collection.collector);
+    return collection.done ? 0 : wisp__fail_postponed(&collection.collector->reporter);
 }
 
 int wisp_collect(wisp_thread *t)
 {
     return wisp__collect_and_inspect(t, NULL, NULL);
+}
+
+struct timely_collection {
+    struct wisp__collector *collector;
+    bool ran;
+};
+
+static void collect_now(void *arg)
+{
+    struct timely_collection *collection = arg;
+    wisp__want_collection(&collection->collector->cycle, WISP__CAUSE_REQUEST);
+    collection->ran = wisp__collect_if_wanted(collection->collector);
+}
+
+bool wisp_collect_if_due(wisp_thread *t, unsigned percent)
+{
+    struct timely_collection collection = {.collector = &t->heap->collector};
+    const struct wisp__cycle *cycle = &collection.collector->cycle;
+    wisp__refuse_in_hook("wisp_collect_if_due");
+    struct wisp__load load = wisp__account_load(&collection.collector->account);
+    if (wisp__policy_judge(&load, 0).percent >= percent && wisp__cycle_state(cycle) == WISP__IDLE &&
+        !wisp__is_postponed(cycle))
+        wisp__run_suspended(t->host, collect_now, &collection);
+    return collection.ran;
 }
 
 void wisp_request_collect(wisp_heap *heap)
@@ -30,21 +59,30 @@ void wisp_request_collect(wisp_heap *heap)
     wisp__request_collection(&heap->collector, WISP__CAUSE_REQUEST);
 }
 
-static void await_finalizers(void *collector)
+static void await_finalizers(void *arg)
 {
-    wisp__finalizers_await(collector, WISP__FOREVER);
+    struct wisp__collector *collector = arg;
+    wisp__cycle_finish(collector);
+    wisp__finalizers_await(&collector->finalizers, WISP__FOREVER);
 }
 
 int wisp_await_finalizers(wisp_thread *t)
 {
     struct wisp__collector *collector = &t->heap->collector;
     wisp__refuse_in_hook("wisp_await_finalizers");
-    if (wisp__worker_is_caller(&collector->finalizer.worker))
+    if (wisp__worker_is_caller(&collector->finalizers.worker))
         return wisp__fail(EDEADLK, "a finalizer cannot wait for the finalizers");
-    int error = wisp__finalizer_start_if_needed(collector);
+    int error = wisp__finalizers_start_if_needed(&collector->finalizers);
     if (!error)
         wisp__run_suspended(t->host, await_finalizers, collector);
     return error;
+}
+
+int wisp__after_each_sweep(wisp_thread *t, void *obj, wisp__chore_fn *chore)
+{
+    return wisp__chores_add(&t->heap->collector.finalizers.chores, wisp_weak_of(t, obj), chore)
+               ? 0
+               : wisp__fail(ENOMEM, "no memory to note work for after each collection");
 }
 
 void wisp_external_add(wisp_thread *t, size_t bytes)
@@ -52,17 +90,19 @@ void wisp_external_add(wisp_thread *t, size_t bytes)
     struct wisp__collector *collector = &t->heap->collector;
     wisp__refuse_in_hook("wisp_external_add");
     bool borrowed = wisp__scope_borrow(t);
-    wisp__pacer_add_external(&collector->pacer, bytes);
+    wisp__account_add_external(&collector->account, bytes);
     wisp__safepoint(t);
-    if (wisp__finalizers_are_behind(&collector->finalizer))
-        wisp__finalizers_keep_pace(collector, t, 1);
-    wisp__pace(collector, t);
+    wisp__pace_finalizers(collector, t, bytes);
+    wisp__pace(collector, t, 0, bytes);
+    wisp__shed_free_pages(collector, t);
     wisp__scope_return(t, borrowed);
 }
 
 void wisp_external_remove(wisp_thread *t, size_t bytes)
 {
-    wisp__pacer_remove_external(&t->heap->collector, bytes);
+    struct wisp__collector *collector = &t->heap->collector;
+    wisp__account_remove_external(&collector->account, bytes,
+                                  wisp__worker_is_caller(&collector->finalizers.worker));
 }
 
 void wisp_heap_stats(wisp_heap *heap, wisp_stats *stats)
@@ -72,22 +112,20 @@ void wisp_heap_stats(wisp_heap *heap, wisp_stats *stats)
     struct wisp__collector *collector = &heap->collector;
     if (stats->size < offsetof(wisp_stats, pause_histogram) + sizeof stats->pause_histogram)
         wisp__misuse("wisp_heap_stats", NULL, "start the struct from WISP_STATS_INIT");
-    pthread_mutex_lock(&collector->stats_lock);
-    wisp_stats now = collector->stats;
-    pthread_mutex_unlock(&collector->stats_lock);
-
+    const struct wisp__account *account = &collector->account;
+    wisp_stats now = wisp__reporter_stats(&collector->reporter);
     now.size = stats->size;
     now.used_bytes = atomic_load(&heap->space.used_pages) * WISP__PAGE_BYTES;
     now.committed_bytes =
         wisp__max(now.used_bytes, atomic_load(&heap->space.resident_pages) * WISP__PAGE_BYTES);
     now.free_page_bytes = now.committed_bytes - now.used_bytes;
-    now.external_bytes = wisp__pacer_external_bytes(&collector->pacer);
-    now.soft_limit_bytes = heap->config.soft_limit_bytes;
-    now.finalized_objects = atomic_load(&collector->finalizer.run);
-    now.pending_finalizers = atomic_load(&collector->finalizer.queued) - now.finalized_objects;
+    now.external_bytes = wisp__account_external_bytes(account);
+    now.footprint_bytes = wisp__account_footprint(account);
+    now.soft_limit_bytes = atomic_load(&account->soft_limit_bytes);
+    now.finalized_objects = atomic_load(&collector->finalizers.run);
+    now.pending_finalizers = atomic_load(&collector->finalizers.queued) - now.finalized_objects;
     now.threads = atomic_load(&heap->world.user_threads);
     now.markers = heap->config.markers;
-    now.allocated_bytes =
-        atomic_load(&collector->pacer.earlier_bytes) + atomic_load(&collector->pacer.new_bytes);
+    now.allocated_bytes = atomic_load(&account->earlier_bytes) + atomic_load(&account->new_bytes);
     memcpy(stats, &now, wisp__min(stats->size, sizeof now));
 }

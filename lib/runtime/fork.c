@@ -1,10 +1,14 @@
 /* Surviving fork with no call from the program.
  *
  * The forking thread takes each heap's collector role and locks, so the child never starts inside
- * a pause or a sweep. Other threads may be anywhere in the lock-free paths, which are ordered so
- * that the child can revoke whatever they left. Its background threads start when next needed. */
+ * a mark or a sweep. Other threads may be anywhere in the lock-free paths, which are ordered so
+ * that the child can revoke whatever they left. Its background threads start when next needed.
+ *
+ * If the role's holder is running a callback in a pause, that thread keeps the world's lock. The
+ * world does not change meanwhile, so fork goes on without it. */
 #include "base/fork.h"
 
+#include "base/list.h"
 #include "base/offheap.h"
 #include "heap/pages.h"
 #include "runtime/heap.h"
@@ -16,22 +20,20 @@ static int handlers_error;
 
 static void each_lock(wisp_heap *heap, int (*apply)(pthread_mutex_t *))
 {
-    apply(&heap->world.lock);
+    if (!wisp__is_stopped(&heap->space))
+        apply(&heap->world.lock);
     apply(&heap->world.sources.lock);
+    apply(&heap->room.lock);
     apply(&heap->space.grow_lock);
     apply(&heap->collector.team.lock);
-    apply(&heap->collector.stats_lock);
+    apply(&heap->collector.reporter.lock);
 }
 
 static void before_fork(void)
 {
     pthread_mutex_lock(&heaps_lock);
-    for (wisp_heap *heap = heaps; heap; heap = heap->next) {
-        atomic_fetch_add(&heap->collector.forks_waiting, 1);
-        wisp__role_take(&heap->collector);
-        atomic_fetch_sub(&heap->collector.forks_waiting, 1);
-        wisp__sweep_finish(&heap->collector);
-    }
+    for (wisp_heap *heap = heaps; heap; heap = heap->next)
+        wisp__cycle_before_fork(&heap->collector);
     for (wisp_heap *heap = heaps; heap; heap = heap->next) {
         each_lock(heap, pthread_mutex_lock);
         wisp__extension_lock(&heap->extension);
@@ -39,13 +41,13 @@ static void before_fork(void)
     wisp__layouts_lock();
 }
 
-static void after_fork(void)
+static void after_fork_in_parent(void)
 {
     wisp__layouts_unlock();
     for (wisp_heap *heap = heaps; heap; heap = heap->next) {
         wisp__extension_unlock(&heap->extension);
         each_lock(heap, pthread_mutex_unlock);
-        wisp__role_release(&heap->collector);
+        wisp__cycle_after_fork_in_parent(&heap->collector);
     }
     pthread_mutex_unlock(&heaps_lock);
 }
@@ -58,16 +60,22 @@ static void after_fork_in_child(void)
         wisp__world_after_fork(&heap->world);
         wisp__pages_after_fork(&heap->space);
         wisp__collector_after_fork(&heap->collector);
+        wisp__room_after_fork(heap);
         wisp__extension_after_fork(&heap->extension);
+        wisp__extension_unlock(&heap->extension);
+        each_lock(heap, pthread_mutex_unlock);
+        if (wisp__is_stopped(&heap->space))
+            wisp__world_release_after_fork(&heap->world);
     }
-    after_fork();
+    wisp__layouts_unlock();
+    pthread_mutex_unlock(&heaps_lock);
 }
 
 static void install_handlers(void)
 {
     /* Starts jemalloc first, so that its handlers lock after ours and unlock before them. */
     wisp__offheap_purge();
-    handlers_error = pthread_atfork(before_fork, after_fork, after_fork_in_child);
+    handlers_error = pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 }
 
 int wisp__fork_prepare_process(void)
@@ -79,20 +87,14 @@ int wisp__fork_prepare_process(void)
 void wisp__fork_watch(wisp_heap *heap)
 {
     pthread_mutex_lock(&heaps_lock);
-    heap->next = heaps;
-    heap->link_to_it = &heaps;
-    if (heap->next)
-        heap->next->link_to_it = &heap->next;
-    heaps = heap;
+    WISP__LIST_PUSH(heaps, heap);
     pthread_mutex_unlock(&heaps_lock);
 }
 
 void wisp__fork_unwatch(wisp_heap *heap)
 {
     pthread_mutex_lock(&heaps_lock);
-    *heap->link_to_it = heap->next;
-    if (heap->next)
-        heap->next->link_to_it = heap->link_to_it;
+    WISP__LIST_REMOVE(heap);
     pthread_mutex_unlock(&heaps_lock);
 }
 

@@ -8,6 +8,8 @@
 #include "world/suspend.h"
 #include "world/timeline.h"
 
+#define DEFAULT_PATIENCE_NS (32 * WISP__MS)
+
 int wisp_version(void)
 {
     return WISP_VERSION;
@@ -20,7 +22,10 @@ static int start(wisp_heap *heap, uint32_t cpus)
         return error;
     wisp__world_init(&heap->world, heap, &heap->space, &heap->log);
     heap->world.cpus = cpus;
-    heap->world.max_patience_ns = heap->config.max_patience_ms * WISP__MS;
+    heap->world.patience_may_grow = heap->config.max_patience_ms == 0;
+    heap->world.max_patience_ns = heap->world.patience_may_grow
+                                      ? DEFAULT_PATIENCE_NS
+                                      : heap->config.max_patience_ms * WISP__MS;
     heap->collector.verify = heap->config.verify ? wisp__verify : NULL;
     const char *timeline = heap->config.timeline;
     heap->config.timeline = NULL; /* the text was only lent */
@@ -63,6 +68,7 @@ static wisp_heap *create(const wisp_config *config_or_null, char **options)
     }
     wisp__timeline_begin(heap->world.timeline);
     wisp__extension_init(&heap->extension);
+    pthread_mutex_init(&heap->room.lock, NULL);
     wisp__fork_watch(heap);
     return heap;
 }
@@ -92,7 +98,7 @@ static void destroy(void *arg)
         return;
     }
     /* Whatever can fail comes before anything is stopped. */
-    destruction->error = wisp__finalizer_start_if_needed(&heap->collector);
+    destruction->error = wisp__finalizers_start_if_needed(&heap->collector.finalizers);
     if (destruction->error)
         return;
     wisp__extension_stop(&heap->extension);
@@ -102,6 +108,7 @@ static void destroy(void *arg)
     wisp__fork_unwatch(heap);
     wisp__extension_destroy(&heap->extension);
     wisp__collector_destroy(&heap->collector);
+    pthread_mutex_destroy(&heap->room.lock);
 }
 
 int wisp_heap_destroy(wisp_heap *heap)
@@ -109,8 +116,8 @@ int wisp_heap_destroy(wisp_heap *heap)
     if (!heap)
         return 0;
     wisp__refuse_in_hook("wisp_heap_destroy");
-    if (wisp__worker_is_caller(&heap->collector.finalizer.worker) ||
-        wisp__worker_is_caller(&heap->collector.pressure) ||
+    if (wisp__worker_is_caller(&heap->collector.finalizers.worker) ||
+        wisp__worker_is_caller(&heap->collector.pressure.worker) ||
         wisp__extension_owns_caller(&heap->extension))
         return wisp__fail(EBUSY, "a heap's own thread cannot destroy it");
     struct destruction destruction = {heap, 0};
@@ -129,7 +136,7 @@ int wisp_heap_destroy(wisp_heap *heap)
 
 bool wisp__heap_is_closing(wisp_thread *t)
 {
-    return atomic_load(&t->heap->collector.finalizer.closing);
+    return atomic_load(&t->heap->collector.finalizers.closing);
 }
 
 static wisp_thread *attach(const char *call, wisp_heap *heap, const char *name)
@@ -152,21 +159,22 @@ wisp_thread *wisp_attach(wisp_heap *heap, const char *name)
 wisp_thread *wisp_current(wisp_heap *heap)
 {
     wisp_thread *t = attach("wisp_current", heap, NULL);
-    if (t && atomic_load(&t->attach_count) == 0)
+    if (t)
         t->outlasts_detach = true;
     return t;
 }
 
 void wisp_detach(wisp_thread *t)
 {
-    if (!t)
+    /* A key destructor that runs very late may come after the thread's exit has detached it. */
+    if (!t || (wisp__this_host()->is_exiting && !wisp__is_attached_here(t)))
         return;
     wisp__refuse_in_hook("wisp_detach");
     if (t->host != wisp__this_host())
         wisp__misuse("wisp_detach", t->name, "its handle was used on another thread");
     uint32_t count = atomic_load(&t->attach_count);
-    if (count > 1 || (count == 1 && t->outlasts_detach))
-        atomic_fetch_sub(&t->attach_count, 1);
+    if (count > 1 || t->outlasts_detach)
+        atomic_store(&t->attach_count, count - (count != 0));
     else if (wisp__in_scope(t) || t->regions.count != 0)
         wisp__misuse("wisp_detach", t->name, "a scope is still open");
     else

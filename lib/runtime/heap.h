@@ -6,12 +6,14 @@
 
 #include "collect/collector.h"
 #include "runtime/extension.h"
+#include "runtime/room.h"
 
 struct wisp_heap {
     struct wisp__space space;
     struct wisp__world world;
     struct wisp__collector collector;
-    wisp_config config; /* with its defaults filled in */
+    struct wisp__room room;
+    wisp_config config; /* with its defaults filled in, as it was at creation */
     struct wisp__log log;
     struct wisp__extensions extension;
     _Atomic uint64_t refusals; /* of allocations with a bad type or count */
@@ -49,11 +51,8 @@ void *wisp__new_without_init(wisp_thread *t, const wisp_type *type, size_t flex_
 /* Whether wisp_heap_destroy has begun: a finalizer that re-arms itself should stop. */
 bool wisp__heap_is_closing(wisp_thread *t);
 
-/* For a finalizer that re-arms itself and found nothing to do: this run is no reason for an idle
- * collection, which would only run it again. */
-static inline void wisp__finalizer_was_idle(wisp_thread *t)
-{
-    t->finalizer_was_idle = true;
-}
+/* Has `chore` run on `obj` after each later collection: see collect/chores.h. Needs a scope, and
+ * never parks. Fails with ENOMEM. */
+int wisp__after_each_sweep(wisp_thread *t, void *obj, wisp__chore_fn *chore);
 
 #endif

@@ -94,7 +94,7 @@ __attribute__((flatten)) void *wisp__weak_get_slow(wisp_thread *t, size_t granul
     bool borrowed = wisp__scope_borrow(t);
     size_t bound = wisp__granule_count(space);
     /* In a scope no new sweep can begin, so the bound stays right until the next pause. */
-    if (!wisp__is_sweeping(&t->heap->collector.sweep))
+    if (!wisp__is_sweeping(&t->heap->collector.cycle))
         __atomic_store_n(&t->fast.weak_bound, bound, __ATOMIC_RELAXED);
     bool found = granule < bound && (int32_t)serial > 0 &&
                  resolves(space, granule, (uint32_t)serial) &&

@@ -1,6 +1,7 @@
 /* The root calls that need more than the world: see world/roots.h and world/sources.h. */
 #include <errno.h>
 
+#include "collect/pace.h"
 #include "heap/marks.h"
 #include "runtime/heap.h"
 

@@ -9,10 +9,9 @@
 
 #include "base/offheap.h"
 #include "collect/inspect.h"
-#include "collect/mark.h"
+#include "collect/root_set.h"
 #include "heap/marks.h"
 #include "reflect/edges.h"
-#include "world/scan.h"
 
 struct second_mark {
     struct wisp__edge_walker walker;
@@ -20,9 +19,8 @@ struct second_mark {
     const char *holder_kind; /* for messages */
     const char *holder;
     uint64_t *seen;
-    uint32_t *stack;
-    size_t count;
-    size_t capacity;
+    struct wisp__vector stack; /* of granules, as uint32_t */
+    bool holder_may_have_changed;
 };
 
 void wisp__verify_fail(const wisp_heap *heap, const char *format, ...)
@@ -42,15 +40,9 @@ void wisp__verify_fail(const wisp_heap *heap, const char *format, ...)
 /* Without memory it leaves part of the heap out. */
 static void push(struct second_mark *mark, size_t granule)
 {
-    if (mark->count == mark->capacity) {
-        size_t capacity = wisp__max(2 * mark->capacity, 1024);
-        uint32_t *stack = wisp__realloc(mark->stack, capacity * sizeof *stack);
-        if (!stack)
-            return;
-        mark->stack = stack;
-        mark->capacity = capacity;
-    }
-    mark->stack[mark->count++] = (uint32_t)granule;
+    uint32_t *top = wisp__vector_push(&mark->stack, sizeof *top);
+    if (top)
+        *top = (uint32_t)granule;
 }
 
 static void reach(size_t granule, void *arg)
@@ -69,12 +61,10 @@ static void reach(size_t granule, void *arg)
     push(mark, granule);
 }
 
-/* A blocking thread runs on, so its stack may hold words that the marker never saw. So may any
- * thread's under ASan: a stale word can lead to a fake frame that code in the pause has reused. */
-static void reach_if_marked(size_t granule, void *arg)
+static void reach_from_holder(size_t granule, void *arg)
 {
     const struct second_mark *mark = arg;
-    if (wisp__is_live(&mark->heap->space, granule))
+    if (!mark->holder_may_have_changed || wisp__is_live(&mark->heap->space, granule))
         reach(granule, arg);
 }
 
@@ -103,28 +93,20 @@ static void held_by(struct second_mark *mark, const char *kind, const char *name
     mark->holder = name;
 }
 
-static void reach_root(const wisp_root *root, void *obj, void *mark)
+static bool note_holder(const struct wisp__root_holder *holder, void *arg)
 {
-    const char *name = atomic_load(&root->name);
-    held_by(mark, "root", name ? name : "(unnamed)");
-    reach_pointer(mark, obj);
-}
-
-static void reach_roots(struct second_mark *mark, struct wisp__world *world)
-{
-    for (const wisp_thread *t = world->threads; t; t = t->next) {
-        held_by(mark, "thread", t->name);
-        wisp__scan_locals(t, t->regions.count || t->fake_stack ? reach_if_marked : reach, mark);
-    }
-    wisp__roots_visit(&world->roots, reach_root, mark);
-    pthread_mutex_lock(&world->sources.lock);
-    for (const wisp_root_source *source = world->sources.first; source; source = source->next) {
-        held_by(mark, "root source", source->name);
-        wisp__source_trace(source, &mark->walker.tracer);
-    }
-    pthread_mutex_unlock(&world->sources.lock);
-    held_by(mark, "the", "finalizer queue");
-    wisp__each_pending_finalizer(world->space, reach, mark);
+    static const char *const kinds[WISP__ROOT_KINDS] = {[WISP__ROOT_HANDLE] = "root",
+                                                        [WISP__ROOT_SOURCE] = "root source",
+                                                        [WISP__ROOT_LOCALS] = "thread",
+                                                        [WISP__ROOT_FINALIZER_QUEUE] =
+                                                            "the queue of"};
+    struct second_mark *mark = arg;
+    held_by(mark, kinds[holder->kind], holder->name ? holder->name : "(unnamed)");
+    /* A blocking thread runs on, so its stack may hold words that the marker never saw. So may any
+     * thread's under ASan: a stale word can lead to a fake frame that the pause has reused. */
+    mark->holder_may_have_changed =
+        holder->thread && (holder->thread->regions.count || holder->thread->fake_stack);
+    return true;
 }
 
 static void mark_again(wisp_heap *heap)
@@ -136,15 +118,17 @@ static void mark_again(wisp_heap *heap)
         .seen = wisp__calloc(wisp__granule_count(space) / 64 + 1, sizeof *mark.seen)};
     if (!mark.seen)
         return;
-    reach_roots(&mark, &heap->world);
-    while (mark.count != 0) {
-        size_t granule = mark.stack[--mark.count];
+    wisp__root_set_visit(&heap->world, WISP__ALL_ROOTS,
+                         &(struct wisp__root_set_visitor){note_holder, &mark.walker.tracer,
+                                                          reach_from_holder, &mark});
+    while (mark.stack.count != 0) {
+        size_t granule = ((const uint32_t *)mark.stack.items)[--mark.stack.count];
         const wisp_type *type = wisp__type_at(space, granule);
         held_by(&mark, "an object of type", type->name);
         wisp__edges_walk(&mark.walker, type, wisp__address_of(space, granule),
                          wisp__page_of(space, granule)->slot_bytes);
     }
-    wisp__free(mark.stack);
+    wisp__free(mark.stack.items);
     wisp__free(mark.seen);
 }
 

@@ -55,7 +55,7 @@ static void check_edge(struct wisp__edge_walker *walker, const struct wisp__edge
     if (field && field->kind == WISP_KIND_REF && field->target &&
         !wisp_type_is_a(type, field->target))
         fail_edge(check, edge, "the wrong type, ", type->name, " instead of ", field->target->name);
-    if (!(wisp__mark(space, granule) & space->colour))
+    if (!(wisp__mark(space, granule) & space->marked_colour))
         fail_edge(check, edge, "an object of type ", type->name, " that the marker missed", "");
 }
 
@@ -99,7 +99,7 @@ static void check_undeclared(const struct object_check *check, size_t bytes)
             continue;
         const char *target = wisp__address_of(space, granule);
         if (target == check->obj ||
-            (word != target && (wisp__mark(space, granule) & space->colour)))
+            (word != target && (wisp__mark(space, granule) & space->marked_colour)))
             continue;
         wisp__verify_fail(check->heap,
                           "%.100s has an undeclared pointer at offset %zu, to an object of type "
@@ -119,7 +119,7 @@ static void check_page(struct object_check *check, const struct wisp__page *page
         flex && flex->kind == WISP_KIND_STRUCT ? page->slot_bytes : check->type->size;
     for (size_t slot = 0; slot < page->slot_count; slot++) {
         size_t granule = wisp__slot_granule(space, page, slot);
-        if (!(wisp__mark(space, granule) & space->colour))
+        if (!(wisp__mark(space, granule) & space->marked_colour))
             continue;
         check->obj = wisp__address_of(space, granule);
         wisp__edges_walk(&check->walker, check->type, check->obj, page->slot_bytes);

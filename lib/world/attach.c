@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <sys/prctl.h>
 
+#include "base/list.h"
 #include "base/offheap.h"
 #include "base/own_thread.h"
 #include "base/testing.h"
@@ -31,6 +32,7 @@ void wisp__world_init(struct wisp__world *world, wisp_heap *heap, struct wisp__s
     world->log = log;
     atomic_init(&world->fences_at_enter, !wisp__membarrier_register());
     pthread_mutex_init(&world->lock, NULL);
+    wisp__stack_init(&world->roots.with_room);
     pthread_mutex_init(&world->sources.lock, NULL);
 }
 
@@ -39,9 +41,7 @@ static void take_out_of_world(wisp_thread *t)
 {
     wisp__cursors_revoke(t->space, &t->cursors);
     t->world->uncounted_bytes += t->cursors.uncounted_bytes;
-    *t->link_to_it = t->next;
-    if (t->next)
-        t->next->link_to_it = t->link_to_it;
+    WISP__LIST_REMOVE(t);
     if (!t->internal)
         atomic_fetch_sub(&t->world->user_threads, 1);
 }
@@ -67,7 +67,7 @@ static void leave_world(void *arg)
 void wisp__detach(wisp_thread *t)
 {
     int state = WISP__ATTACHED;
-    if (atomic_compare_exchange_strong(&t->state, &state, WISP__DETACHING))
+    if (atomic_compare_exchange_strong(&t->state, &state, WISP__CLAIMED))
         wisp__run_suspended(t->host, leave_world, t);
     wisp__step("attach.left");
     while (atomic_load(&t->state) == WISP__EVICTING)
@@ -79,15 +79,51 @@ void wisp__detach(wisp_thread *t)
     free_attachment(t);
 }
 
+/* Makes it like a handle of wisp_current that has nothing open. The lock keeps a pause out. */
+static void close_everything(wisp_thread *t)
+{
+    int state = WISP__ATTACHED;
+    if (!atomic_compare_exchange_strong(&t->state, &state, WISP__CLAIMED))
+        return;
+    pthread_mutex_lock(&t->world->lock);
+    t->regions.count = t->saved_words.count = 0;
+    t->resume_depth = t->unsaved_level = 0;
+    t->parked_stack_low = NULL;
+    t->outlasts_detach = true;
+    atomic_store(&t->attach_count, 0);
+    __atomic_store_n(&t->fast.stack_span, 0, __ATOMIC_SEQ_CST);
+    pthread_mutex_unlock(&t->world->lock);
+    atomic_store(&t->state, WISP__ATTACHED);
+}
+
+/* The program's own key destructors may run after this one, and use their handles. So the first
+ * call only closes what is open, and asks for a second, which comes after all of theirs. */
 static void detach_at_exit(void *arg)
 {
     struct wisp__host *host = arg;
     /* Release pairs with the collector's acquire, as in wisp_leave. */
     for (wisp_thread *t = host->attachments; t; t = t->next_on_host)
         __atomic_store_n(&t->fast.depth, 0, __ATOMIC_RELEASE);
+    host->region_level = 0;
+    host->stack_low = host->own_stack_low;
+    host->stack_high = host->own_stack_high;
+    bool is_first_call = !host->is_exiting;
+    host->is_exiting = true;
+    if (is_first_call && pthread_setspecific(exit_key, host) == 0) {
+        for (wisp_thread *t = host->attachments; t; t = t->next_on_host)
+            close_everything(t);
+        return;
+    }
     while (host->attachments)
         wisp__detach(host->attachments);
-    host->region_level = 0;
+}
+
+bool wisp__is_attached_here(const wisp_thread *t)
+{
+    const wisp_thread *each = this_host.attachments;
+    while (each && each != t)
+        each = each->next_on_host;
+    return each != NULL;
 }
 
 static void create_exit_key(void)
@@ -117,11 +153,7 @@ static void join_world(void *arg)
     wisp_thread *t = arg;
     struct wisp__world *world = t->world;
     pthread_mutex_lock(&world->lock);
-    t->next = world->threads;
-    t->link_to_it = &world->threads;
-    if (t->next)
-        t->next->link_to_it = &t->next;
-    world->threads = t;
+    WISP__LIST_PUSH(world->threads, t);
     if (!t->internal) {
         atomic_fetch_add(&world->user_threads, 1);
         t->cursors.uncounted_bytes = world->uncounted_bytes;
@@ -138,6 +170,7 @@ static void attach_in(wisp_thread *t, struct wisp__world *world, const char *nam
     t->heap = world->heap;
     t->host = host;
     t->internal = internal;
+    atomic_init(&t->system_id, wisp__thread_id());
     t->fast.base = t->space->base;
     t->fast.serials = (const uint32_t *)t->space->serials;
     t->fast.page_types = t->space->page_types;
@@ -162,12 +195,18 @@ static wisp_thread *attach_new(struct wisp__world *world, const char *name)
     return t;
 }
 
-bool wisp__attach_internal(struct wisp__world *world, const char *name, wisp_thread *memory)
+wisp_thread *wisp__attach_worker(struct wisp__world *world, struct wisp__worker *worker)
 {
-    if (prepare_host(&this_host) != 0)
-        return false;
-    attach_in(memory, world, name, true);
-    return true;
+    for (; !wisp__worker_should_stop(worker); wisp__sleep(10 * WISP__MS)) {
+        if (prepare_host(&this_host) != 0)
+            continue;
+        wisp_thread *t = worker->provision;
+        attach_in(t, world, worker->name, true);
+        worker->provision = NULL;
+        t->outlasts_detach = true;
+        return t;
+    }
+    return NULL;
 }
 
 wisp_thread *wisp__attach(struct wisp__world *world, const char *name)
@@ -182,7 +221,7 @@ wisp_thread *wisp__attach(struct wisp__world *world, const char *name)
     return attach_new(world, name);
 }
 
-/* False while some thread is still detaching itself. */
+/* False while some thread has claimed its attachment. */
 static bool evict_all(struct wisp__world *world)
 {
     pthread_mutex_lock(&world->lock);
@@ -221,6 +260,8 @@ void wisp__world_after_fork(struct wisp__world *world)
         if (t->host != &this_host) {
             take_out_of_world(t);
             free_attachment(t);
+        } else {
+            atomic_store(&t->system_id, wisp__thread_id());
         }
     }
     atomic_store(&world->parked, 0);

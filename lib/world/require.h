@@ -14,6 +14,15 @@ static inline void wisp__require_scope(const wisp_thread *t, const char *call)
     }
 }
 
+/* After a hook of the program has returned: it must have closed what it opened, and no more. */
+static inline void wisp__require_balance(const wisp_thread *t, uint32_t scopes, size_t regions,
+                                         const char *hook, const char *owner)
+{
+    if (WISP__UNLIKELY(__atomic_load_n(&t->fast.depth, __ATOMIC_RELAXED) != scopes ||
+                       t->regions.count != regions))
+        wisp__misuse(hook, t->name, "the hook of %s left its scopes or regions unbalanced", owner);
+}
+
 static inline bool wisp__is_foreign(const wisp_thread *t, const void *obj_or_null)
 {
     return obj_or_null && wisp__granule_of(t->space, obj_or_null) >= wisp__granule_count(t->space);

@@ -17,6 +17,7 @@ struct wisp__root_block {
     struct wisp__stack_entry link;
     struct wisp__root_block *next;
     struct wisp__world *world;
+    size_t open; /* roots, at the last visit */
     _Alignas(sizeof(wisp_root)) wisp_root cells[CELLS];
 };
 
@@ -88,30 +89,28 @@ static size_t visit_block(struct wisp__root_block *block, wisp__root_visitor *vi
 void wisp__roots_visit(struct wisp__roots *roots, wisp__root_visitor *visit, void *arg)
 {
     for (struct wisp__root_block *block = atomic_load(&roots->all); block; block = block->next)
-        visit_block(block, visit, arg);
+        block->open = visit_block(block, visit, arg);
 }
 
-void wisp__roots_visit_and_tidy(struct wisp__roots *roots, wisp__root_visitor *visit, void *arg)
+size_t wisp__roots_tidy(struct wisp__roots *roots)
 {
     struct wisp__root_block *kept = NULL;
     size_t kept_count = 0;
     size_t empty = 0;
-    roots->with_room = (struct wisp__stack){0};
     for (struct wisp__root_block *block = atomic_load(&roots->all), *next; block; block = next) {
         next = block->next;
-        size_t open = visit_block(block, visit, arg);
-        if (open == 0 && ++empty > SPARE_BLOCKS) {
+        if (block->open == 0 && ++empty > SPARE_BLOCKS) {
             wisp__free(block);
             continue;
         }
         block->next = kept;
         kept = block;
         kept_count++;
-        if (CELLS - open >= WORTH_A_LAP)
+        if (CELLS - block->open >= WORTH_A_LAP)
             wisp__stack_push(&roots->with_room, &block->link);
     }
     atomic_store(&roots->all, kept);
-    atomic_store(&roots->bytes, kept_count * WISP__ROOT_BLOCK_BYTES);
+    return kept_count * WISP__ROOT_BLOCK_BYTES;
 }
 
 void wisp__roots_destroy(struct wisp__roots *roots)

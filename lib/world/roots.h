@@ -26,7 +26,6 @@ struct wisp_root {
 struct wisp__roots {
     struct wisp__stack with_room;
     struct wisp__root_block *_Atomic all;
-    _Atomic size_t bytes; /* of the blocks that the last pause kept */
 };
 
 /* A thread's place in its block. */
@@ -46,10 +45,12 @@ void wisp__root_cursor_return(struct wisp__roots *roots, struct wisp__root_curso
 
 typedef void wisp__root_visitor(const wisp_root *root, void *obj, void *arg);
 
-/* Visits each open root, even one that holds NULL. With the world stopped. */
+/* Visits each open root, even one that holds NULL. With the world stopped, or with no thread left.
+ */
 void wisp__roots_visit(struct wisp__roots *roots, wisp__root_visitor *visit, void *arg);
-/* The same, and takes back and sorts the blocks. Each thread's cursor must have been cleared. */
-void wisp__roots_visit_and_tidy(struct wisp__roots *roots, wisp__root_visitor *visit, void *arg);
+/* After wisp__world_recall_root_blocks and a visit: frees the empty blocks, and offers those that
+ * have room. Gives the bytes of the blocks that it kept. */
+size_t wisp__roots_tidy(struct wisp__roots *roots);
 
 void wisp__roots_destroy(struct wisp__roots *roots);
 

@@ -1,5 +1,6 @@
 #include "world/scan.h"
 
+#include "base/check.h"
 #include "base/sanitizer.h"
 
 struct scan {
@@ -83,8 +84,9 @@ static void resolve_word(uintptr_t word, void *arg)
         resolver->visit(before, resolver->arg);
 }
 
-void wisp__scan_locals(const wisp_thread *t, wisp__granule_fn *visit, void *arg)
+size_t wisp__scan_locals(const wisp_thread *t, wisp__granule_fn *visit, void *arg)
 {
+    WISP__CHECK(wisp__is_stopped(t->space));
     struct resolver resolver = {t->space, visit, arg};
     const uintptr_t *saved_words = t->saved_words.items;
     for (size_t i = 0; i < t->saved_words.count; i++)
@@ -98,4 +100,6 @@ void wisp__scan_locals(const wisp_thread *t, wisp__granule_fn *visit, void *arg)
             stack_low = regions[i].stack_low;
     if (stack_low)
         wisp__scan_stack(t, stack_low, resolve_word, &resolver);
+    return t->saved_words.count * sizeof *saved_words +
+           (stack_low ? (size_t)(t->stack_high - stack_low) : 0);
 }

@@ -57,7 +57,8 @@ void wisp__scan_stack(const wisp_thread *t, const char *stack_low, wisp__word_fn
 
 typedef void wisp__granule_fn(size_t granule, void *arg);
 
-/* Visits each object that a stopped thread's locals may refer to, perhaps more than once. */
-void wisp__scan_locals(const wisp_thread *t, wisp__granule_fn *visit, void *arg);
+/* Visits each object that a stopped thread's locals may refer to, perhaps more than once.
+ * Gives the bytes that it read. */
+size_t wisp__scan_locals(const wisp_thread *t, wisp__granule_fn *visit, void *arg);
 
 #endif

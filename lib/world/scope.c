@@ -13,7 +13,7 @@ static bool rearm(wisp_thread *t)
     struct wisp__world *world = t->world;
     uintptr_t span = (uintptr_t)(t->host->stack_high - t->host->stack_low);
     t->fast.stack_low = (uintptr_t)t->host->stack_low;
-    if (!atomic_load(&world->fences_at_enter))
+    if (!atomic_load(&world->fences_at_enter) && !atomic_load(&t->is_straggler))
         __atomic_store_n(&t->fast.stack_span, span, __ATOMIC_SEQ_CST);
     /* Puts the depth that wisp_enter stored into the sequentially consistent order. */
     __atomic_fetch_add(&t->fast.depth, 0, __ATOMIC_SEQ_CST);
@@ -24,6 +24,18 @@ static bool rearm(wisp_thread *t)
     return false;
 }
 
+/* A thread that goes from one long scope straight into the next is almost never outside when a
+ * retry comes. So it calls for one itself, between the two. */
+static void let_postponed_collection_run(wisp_thread *t)
+{
+    if (__atomic_load_n(&t->fast.depth, __ATOMIC_RELAXED) != 1 || !atomic_load(&t->is_straggler))
+        return;
+    atomic_store(&t->is_straggler, false);
+    wisp__stop_running(t);
+    wisp__let_retry_begin(t);
+    __atomic_store_n(&t->fast.depth, 1, __ATOMIC_RELAXED);
+}
+
 void wisp__enter_slow(wisp_thread *t)
 {
     wisp__refuse_in_hook("wisp_enter");
@@ -32,6 +44,7 @@ void wisp__enter_slow(wisp_thread *t)
     if (!wisp__on_known_stack(t->host, wisp__stack_pointer()))
         wisp__misuse("wisp_enter", t->name, "unknown stack: a fiber needs wisp_set_stack");
     wisp__note_progress(t);
+    let_postponed_collection_run(t);
     while (!rearm(t)) {
         if (__atomic_load_n(&t->fast.depth, __ATOMIC_RELAXED) > 1) {
             wisp__safepoint(t);
@@ -42,8 +55,7 @@ void wisp__enter_slow(wisp_thread *t)
         wisp__park(t);
         __atomic_store_n(&t->fast.depth, 1, __ATOMIC_RELAXED);
     }
-    if (!t->runs_finalizers)
-        wisp__world_note_use(t->world);
+    wisp__note_scope(t);
 }
 
 void wisp__leave_unmatched(wisp_thread *t)

@@ -3,9 +3,10 @@
 #include <errno.h>
 #include <string.h>
 
-#include <wisp/trace.h>
-
+#include "base/check.h"
+#include "base/list.h"
 #include "base/offheap.h"
+#include "reflect/tracer.h"
 #include "world/world.h"
 
 wisp_root_source *wisp__source_add(struct wisp__world *world, const char *name,
@@ -22,11 +23,7 @@ wisp_root_source *wisp__source_add(struct wisp__world *world, const char *name,
     memcpy(source->name, name, name_bytes);
     source->world = world;
     pthread_mutex_lock(&world->sources.lock);
-    source->next = world->sources.first;
-    source->link_to_it = &world->sources.first;
-    if (source->next)
-        source->next->link_to_it = &source->next;
-    world->sources.first = source;
+    WISP__LIST_PUSH(world->sources.first, source);
     pthread_mutex_unlock(&world->sources.lock);
     return source;
 }
@@ -37,20 +34,23 @@ void wisp_root_source_free(wisp_root_source *source)
         return;
     wisp__refuse_in_hook("wisp_root_source_free");
     pthread_mutex_lock(&source->world->sources.lock);
-    *source->link_to_it = source->next;
-    if (source->next)
-        source->next->link_to_it = source->link_to_it;
+    WISP__LIST_REMOVE(source);
     pthread_mutex_unlock(&source->world->sources.lock);
     wisp__world_note_use(source->world);
     wisp__free(source);
 }
 
-void wisp__source_trace(const wisp_root_source *source, wisp_tracer *tracer)
+size_t wisp__source_trace(const wisp_root_source *source, wisp_tracer *tracer)
 {
+    WISP__CHECK(wisp__is_stopped(source->world->space));
+    size_t before = tracer->reports;
     if (source->callback)
         source->callback(tracer, source->arg);
-    for (size_t i = 0; i < source->count; i++)
-        wisp_trace(tracer, source->pointers[i]);
+    for (void *const *at = source->pointers, *const *end = at ? at + source->count : at; at != end;
+         at++)
+        if (*at)
+            tracer->strong(tracer, *at);
+    return tracer->reports - before + source->count;
 }
 
 void wisp__sources_destroy(struct wisp__sources *sources)

@@ -1,5 +1,5 @@
-/* Root callbacks and root ranges. The marker holds `lock` while it reads them, so none is used
- * after its removal returns. No thread parks with that lock held. */
+/* Root callbacks and root ranges. A pause holds `lock` for as long as it may read or write what
+ * they report, so none is used after its removal returns. No thread parks with that lock held. */
 #ifndef WISP_WORLD_SOURCES_H
 #define WISP_WORLD_SOURCES_H
 
@@ -29,8 +29,8 @@ struct wisp__sources {
 wisp_root_source *wisp__source_add(struct wisp__world *world, const char *name,
                                    const wisp_root_source *model);
 
-/* With the lock held and the world stopped. */
-void wisp__source_trace(const wisp_root_source *source, wisp_tracer *tracer);
+/* With the lock held and the world stopped. Gives how many pointers it read, NULL or not. */
+size_t wisp__source_trace(const wisp_root_source *source, wisp_tracer *tracer);
 
 void wisp__sources_destroy(struct wisp__sources *sources);
 

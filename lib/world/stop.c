@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/check.h"
+#include "base/proc.h"
 #include "base/testing.h"
 
 #define LEAST_PATIENCE_NS (2 * WISP__MS)
@@ -13,17 +15,22 @@
 /* Leaving a scope notifies nobody, so the collector also looks this often. */
 #define ARRIVAL_POLL_NS (50 * WISP__US)
 #define LONGEST_BACK_OFF_NS (64 * WISP__MS)
+#define STRAGGLER_AFTER_NS (20 * WISP__MS)
 #define NAME_AFTER_NS (250 * WISP__MS)
 #define NAME_AGAIN_AFTER_NS (10 * WISP__SECOND)
 
 static void request_stop(struct wisp__world *world, enum wisp__stop_request request)
 {
     atomic_store(&world->awaited, 0);
+    atomic_fetch_add(&world->attempts, 1);
     atomic_store(&world->request, request);
+    wisp__wakeup_notify(&world->requested);
     wisp__step("stop.requested");
-    bool fast_path_was_open = false;
+    bool fast_path_was_open = world->needs_fence;
+    world->needs_fence = false;
     for (wisp_thread *t = world->threads; t; t = t->next) {
         t->late = true;
+        t->seen_asleep = false;
         __atomic_store_n(&t->fast.stop_requested, 1, __ATOMIC_RELAXED); /* a hint for polls */
         if (__atomic_exchange_n(&t->fast.stack_span, 0, __ATOMIC_SEQ_CST) != 0 &&
             t->host != wisp__this_host())
@@ -44,18 +51,45 @@ static uint32_t count_late(struct wisp__world *world)
     for (wisp_thread *t = world->threads; t; t = t->next) {
         if (t->late && __atomic_load_n(&t->fast.depth, __ATOMIC_SEQ_CST) == 0) {
             t->late = false;
-            t->stuck_since = 0;
+            if (t->stuck_since)
+                atomic_store(&t->is_straggler, false);
+            t->stuck_since = t->cpu_ns_when_timed = 0;
         }
         late += t->late;
     }
     return late;
 }
 
+/* Late is not stuck: a thread that computes, or waits for a processor, will arrive. One that sleeps
+ * may not, and nor may one that has computed for very long without passing a safepoint. */
+static bool will_arrive(wisp_thread *t, uint64_t busy_patience)
+{
+    struct wisp__activity activity = wisp__thread_activity(atomic_load(&t->system_id));
+    uint32_t progress = atomic_load_explicit(&t->progress, memory_order_relaxed);
+    if (t->cpu_ns_when_timed == 0 || progress != t->progress_when_timed) {
+        t->cpu_ns_when_timed = activity.cpu_ns + 1;
+        t->progress_when_timed = progress;
+    }
+    /* Any thread sleeps for a moment now and then, as in a page fault. */
+    bool sleeps = !activity.runnable && t->seen_asleep;
+    t->seen_asleep = !activity.runnable;
+    return !sleeps && activity.cpu_ns < t->cpu_ns_when_timed + busy_patience;
+}
+
+static bool all_will_arrive(struct wisp__world *world, uint64_t busy_patience)
+{
+    for (wisp_thread *t = world->threads; t; t = t->next)
+        if (t->late && !will_arrive(t, busy_patience))
+            return false;
+    return true;
+}
+
 /* Waits as long as threads keep arriving. Gives the longest gap between two, or FOREVER. */
-static uint64_t await_arrivals(struct wisp__world *world, uint64_t patience)
+static uint64_t await_arrivals(struct wisp__world *world, uint64_t patience, uint64_t busy_patience)
 {
     uint64_t start = wisp__now();
     uint64_t last_arrival = start;
+    uint64_t patient_since = start;
     uint64_t longest_gap = 0;
     for (uint32_t was_late = UINT32_MAX;;) {
         uint32_t ticket = wisp__wakeup_ticket(&world->all_arrived);
@@ -66,21 +100,28 @@ static uint64_t await_arrivals(struct wisp__world *world, uint64_t patience)
             atomic_store(&world->spare_cpus, late < world->cpus);
         if (late < was_late) {
             longest_gap = wisp__max(longest_gap, now - last_arrival);
-            last_arrival = now;
+            last_arrival = patient_since = now;
             was_late = late;
         }
         if (late == 0)
             return longest_gap;
-        if (now - last_arrival >= patience / 2 &&
-            atomic_exchange(&world->request, WISP__STOP_ANYWHERE) == WISP__STOP_AT_POLLS)
-            last_arrival = now - patience / 2;
-        else if (now - last_arrival >= patience)
-            return WISP__FOREVER;
+        if (now - patient_since >= patience / 2 &&
+            atomic_exchange(&world->request, WISP__STOP_ANYWHERE) == WISP__STOP_AT_POLLS) {
+            patient_since = now - patience / 2;
+        } else if (now - patient_since >= patience) {
+            /* Even on one processor, they would all have used up their time by then. */
+            if (now - last_arrival >= late * busy_patience ||
+                !all_will_arrive(world, busy_patience))
+                return WISP__FOREVER;
+            patient_since = wisp__now();
+        }
         if (late < world->cpus && now - start < ARRIVAL_SPIN_NS) {
             wisp__cpu_relax();
         } else {
             atomic_store(&world->awaited, (int32_t)late);
-            wisp__wakeup_wait(&world->all_arrived, ticket, ARRIVAL_POLL_NS);
+            wisp__wakeup_wait(
+                &world->all_arrived, ticket,
+                wisp__min(wisp__max((now - start) / 64, ARRIVAL_POLL_NS), WISP__MS / 2));
         }
     }
 }
@@ -100,10 +141,10 @@ static void complain(wisp_thread *t, uint64_t now, char message[WISP__LINE_BYTES
 }
 
 /* More patience helps only if every late thread reaches safepoints, just too rarely. */
-static void give_up(struct wisp__world *world, uint64_t patience,
+static void give_up(struct wisp__world *world, uint64_t patience, uint64_t started_at,
                     struct wisp__postponement *postponement)
 {
-    char message[WISP__LINE_BYTES] = "";
+    *postponement->complaint = '\0';
     uint64_t now = wisp__now();
     uint64_t earliest = WISP__FOREVER;
     bool all_progressed = true;
@@ -119,45 +160,92 @@ static void give_up(struct wisp__world *world, uint64_t patience,
             earliest = t->stuck_since;
             memcpy(postponement->late_thread, t->name, sizeof t->name);
         }
-        if (!*message)
-            complain(t, now, message);
+        if (now - t->stuck_since >= STRAGGLER_AFTER_NS)
+            atomic_store(&t->is_straggler, true);
+        if (!*postponement->complaint)
+            complain(t, now, postponement->complaint);
     }
     world->patience_ns = all_progressed ? 2 * patience : patience / 2;
     uint64_t back_off =
         wisp__min(WISP__MS << wisp__min(world->failed_stops++, 16), LONGEST_BACK_OFF_NS);
     /* Jitter keeps the attempts from falling into step with a thread's scopes. */
-    postponement->retry_after_ns = wisp__max(back_off, patience / 2) + wisp__mix(now) % back_off;
+    postponement->retry_after_ns =
+        wisp__max(back_off, (now - started_at) / 2) + wisp__mix(now) % back_off;
     wisp__world_release(world);
-    if (*message)
-        wisp__log(world->log, "%s", message);
 }
 
-bool wisp__world_stop(struct wisp__world *world, struct wisp__postponement *postponement)
+bool wisp__world_stop(struct wisp__world *world, uint64_t busy_patience_ns,
+                      struct wisp__postponement *postponement)
 {
     pthread_mutex_lock(&world->lock);
     uint64_t patience =
         wisp__min(wisp__max(world->patience_ns, LEAST_PATIENCE_NS), world->max_patience_ns);
     request_stop(world, world->failed_stops ? WISP__STOP_AT_POLLS : WISP__STOP_ANYWHERE);
-    uint64_t longest_gap = await_arrivals(world, patience);
+    uint64_t start = wisp__now();
+    uint64_t longest_gap =
+        await_arrivals(world, patience, world->patience_may_grow ? busy_patience_ns : 0);
     if (longest_gap == WISP__FOREVER) {
-        give_up(world, patience, postponement);
+        give_up(world, patience, start, postponement);
         return false;
     }
     /* The next stop starts near what this one needed, and forgets it gradually. */
     world->patience_ns = wisp__max(2 * longest_gap, patience - patience / 8);
     world->failed_stops = 0;
+    atomic_store_explicit(&world->space->is_stopped, true, memory_order_relaxed);
     wisp__step("stop.stopped");
     return true;
+}
+
+struct wisp__revocation wisp__world_revoke_cursors(struct wisp__world *world)
+{
+    WISP__CHECK(wisp__is_stopped(world->space));
+    struct wisp__revocation revocation = {.uncounted_bytes = world->uncounted_bytes};
+    world->uncounted_bytes = 0;
+    for (wisp_thread *t = world->threads; t; t = t->next) {
+        revocation.allocating_threads += t->cursors.first_active != 0;
+        revocation.unused_bytes += wisp__cursors_revoke(world->space, &t->cursors);
+        revocation.uncounted_bytes += t->cursors.uncounted_bytes;
+        t->cursors.uncounted_bytes = 0;
+    }
+    return revocation;
+}
+
+void wisp__world_recall_root_blocks(struct wisp__world *world)
+{
+    WISP__CHECK(wisp__is_stopped(world->space));
+    for (wisp_thread *t = world->threads; t; t = t->next)
+        t->root_cursor = (struct wisp__root_cursor){0};
+    wisp__stack_init(&world->roots.with_room);
+}
+
+void wisp__world_close_weak_gets(struct wisp__world *world)
+{
+    WISP__CHECK(wisp__is_stopped(world->space));
+    /* Relaxed: the release of the world publishes it. */
+    for (wisp_thread *t = world->threads; t; t = t->next)
+        __atomic_store_n(&t->fast.weak_bound, 0, __ATOMIC_RELAXED);
+}
+
+static void withdraw_request(struct wisp__world *world)
+{
+    atomic_store_explicit(&world->space->is_stopped, false, memory_order_relaxed);
+    for (wisp_thread *t = world->threads; t; t = t->next)
+        __atomic_store_n(&t->fast.stop_requested, 0, __ATOMIC_RELAXED);
+    atomic_store(&world->request, WISP__STOP_NONE);
 }
 
 void wisp__world_release(struct wisp__world *world)
 {
     wisp__step("stop.releasing");
-    for (wisp_thread *t = world->threads; t; t = t->next)
-        __atomic_store_n(&t->fast.stop_requested, 0, __ATOMIC_RELAXED);
-    atomic_store(&world->request, WISP__STOP_NONE);
+    withdraw_request(world);
     pthread_mutex_unlock(&world->lock);
     wisp__wakeup_notify(&world->released);
+}
+
+void wisp__world_release_after_fork(struct wisp__world *world)
+{
+    withdraw_request(world);
+    pthread_mutex_init(&world->lock, NULL);
 }
 
 static bool is_in_use(const wisp_thread *t)
@@ -180,6 +268,24 @@ bool wisp__world_is_busy(struct wisp__world *world)
         busy = is_in_use(t);
     wisp__world_release(world);
     return busy;
+}
+
+/* Zeroing a thread's span sends its next enter to the slow path, which sets the flag. */
+bool wisp__world_saw_scope(struct wisp__world *world)
+{
+    /* Whoever has the lock is stopping the world, attaching or detaching. */
+    if (pthread_mutex_trylock(&world->lock) != 0)
+        return true;
+    bool seen = atomic_exchange(&world->was_entered, false);
+    for (wisp_thread *t = world->threads; t; t = t->next) {
+        if (t->internal)
+            continue;
+        if (__atomic_exchange_n(&t->fast.stack_span, 0, __ATOMIC_SEQ_CST) != 0)
+            world->needs_fence = true;
+        seen |= __atomic_load_n(&t->fast.depth, __ATOMIC_RELAXED) != 0;
+    }
+    pthread_mutex_unlock(&world->lock);
+    return seen;
 }
 
 void wisp__world_let_parked_run(struct wisp__world *world)

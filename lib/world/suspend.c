@@ -11,6 +11,8 @@
 
 /* About what sleeping and being woken costs. */
 #define PARK_SPIN_NS (30 * WISP__US)
+#define RETRY_WAIT_NS (10 * WISP__MS)
+#define MOST_HURRIED_BYTES (128 * WISP__KIB)
 
 void wisp__stop_running(wisp_thread *t)
 {
@@ -59,8 +61,7 @@ static struct wisp__world *try_resume(struct wisp__host *host)
             t->resume_depth = 0;
             t->parked_stack_low = NULL;
             wisp__note_progress(t);
-            if (!t->runs_finalizers)
-                wisp__world_note_use(t->world);
+            wisp__note_scope(t);
         }
     }
     return stopping;
@@ -149,4 +150,55 @@ static void await_release(void *world)
 void wisp__park(wisp_thread *t)
 {
     wisp__run_suspended(t->host, await_release, t->world);
+}
+
+static void await_retry(void *arg)
+{
+    struct wisp__world *world = arg;
+    uint32_t ticket = wisp__wakeup_ticket(&world->requested);
+    atomic_store(&world->straggler_is_back, true);
+    wisp__wakeup_notify(world->space->housekeeper);
+    if (atomic_load(&world->request) == WISP__STOP_NONE)
+        wisp__wakeup_wait(&world->requested, ticket, RETRY_WAIT_NS);
+}
+
+void wisp__let_retry_begin(wisp_thread *t)
+{
+    wisp__run_suspended(t->host, await_retry, t->world);
+}
+
+bool wisp__may_hurry_to_safepoint(wisp_thread *t, size_t bytes)
+{
+    if (atomic_load(&t->world->request) != WISP__STOP_AT_POLLS)
+        return false;
+    uint32_t attempt = atomic_load(&t->world->attempts);
+    t->hurried_bytes = bytes + (t->hurried_attempt == attempt ? t->hurried_bytes : 0);
+    t->hurried_attempt = attempt;
+    return t->hurried_bytes <= MOST_HURRIED_BYTES;
+}
+
+static void sleep_for(void *ns)
+{
+    wisp__sleep(*(const uint64_t *)ns);
+}
+
+static bool has_another_scope_open(const wisp_thread *t)
+{
+    for (const wisp_thread *each = t->host->attachments; each; each = each->next_on_host)
+        if (each != t && wisp__in_scope(each))
+            return true;
+    return false;
+}
+
+/* A thread that is suspended counts as stopped, and could not be let go to release a mutex. So it
+ * naps in its scope where it can, and a request to stop wakes it. */
+void wisp__nap(wisp_thread *t, uint64_t ns)
+{
+    struct wisp__world *world = t->world;
+    uint32_t ticket = wisp__wakeup_ticket(&world->requested);
+    if (atomic_load(&world->request) == WISP__STOP_NONE && !has_another_scope_open(t))
+        wisp__wakeup_wait(&world->requested, ticket, ns);
+    else
+        wisp__run_suspended(t->host, sleep_for, &ns);
+    wisp__safepoint(t);
 }

@@ -23,6 +23,16 @@ void wisp__stop_running(wisp_thread *t);
 
 void wisp__park(wisp_thread *t);
 
+/* For a straggler that has left its scope: waits a moment for the collector to try again. */
+void wisp__let_retry_begin(wisp_thread *t);
+
+/* Sleeps for `ns`, or less if a stop is requested. In a scope; may park. */
+void wisp__nap(wisp_thread *t, uint64_t ns);
+
+/* Whether a thread may allocate `bytes` without paying for them. While a retry lets allocation go
+ * on, each thread may use a little, so that it can release a plain mutex that others wait for. */
+bool wisp__may_hurry_to_safepoint(wisp_thread *t, size_t bytes);
+
 static inline void wisp__note_progress(wisp_thread *t)
 {
     /* Relaxed: it only steers the collector's patience. */

@@ -1,9 +1,10 @@
 /* The threads attached to one heap, and stopping them.
  *
- * - A thread may touch the heap only while its depth is nonzero and, since it raised the depth from
- *   zero, it has seen no request to stop.
- * - So once a request is visible, a thread seen at depth zero stays out until the release. It may
- *   raise its depth for a moment to check, but changes nothing that the collector reads.
+ * - A thread's depth counts its open scopes. It touches the heap only while that is not zero.
+ * - To go from depth zero into a scope, a thread first raises its depth, and then looks for a
+ *   request to stop. If there is one it lowers the depth again, having touched nothing, and waits.
+ * - So once the request is visible, a thread that the collector sees at depth zero stays away from
+ *   the heap until the release.
  * - The collector holds `lock` from the request to the release, so the list does not change. */
 #ifndef WISP_WORLD_WORLD_H
 #define WISP_WORLD_WORLD_H
@@ -12,7 +13,7 @@
 
 #include "base/report.h"
 #include "base/vector.h"
-#include "base/wakeup.h"
+#include "base/worker.h"
 #include "heap/cursor.h"
 #include "world/roots.h"
 #include "world/sources.h"
@@ -44,13 +45,14 @@ struct wisp__host {
     const char *own_stack_low;
     const char *own_stack_high;
     uint32_t region_level;
+    bool is_exiting; /* its key destructors have begun to run */
 };
 
 enum wisp__attachment_state {
     WISP__ATTACHED,
-    WISP__DETACHING, /* its thread is taking it out of the world */
-    WISP__EVICTING,  /* wisp_heap_destroy is */
-    WISP__EVICTED    /* the heap is gone, and its thread frees it when it next looks */
+    WISP__CLAIMED,  /* its thread is changing it, or taking it out of the world */
+    WISP__EVICTING, /* wisp_heap_destroy is */
+    WISP__EVICTED   /* the heap is gone, and its thread frees it when it next looks */
 };
 
 struct wisp_thread {
@@ -68,8 +70,14 @@ struct wisp_thread {
     _Atomic uint32_t attach_count; /* open wisp_attach calls */
     bool outlasts_detach;          /* wisp_current has returned it */
     bool internal;                 /* one of the heap's own threads */
-    bool runs_finalizers;          /* its scopes are not use of the heap, but each finalizer is */
-    bool finalizer_was_idle;       /* unless it sets this */
+    bool does_chores; /* for the heap itself: this is no use of the heap, and waits for no room */
+    _Atomic pid_t system_id;
+
+    /* Its debt: see collect/pace.c. */
+    uint64_t owed_ns;               /* too little to sleep for yet */
+    size_t bytes_since_finalizable; /* allocated since it last paid for the finalizers' backlog */
+    uint32_t hurried_attempt;       /* the stop for which it last left a debt unpaid */
+    size_t hurried_bytes;           /* and how much it allocated meanwhile */
 
     /* Where its locals are while its depth is zero. Written only while it runs. */
     uint32_t resume_depth;
@@ -81,11 +89,15 @@ struct wisp_thread {
     uint32_t unsaved_level;          /* of a region that it runs through for lack of memory */
 
     _Atomic uint32_t progress; /* moves when it passes a safepoint after a request */
+    _Atomic bool is_straggler; /* it has long postponed collection: see wisp__enter_slow */
     /* The collector's, under the world's lock. */
-    bool late;
-    uint32_t progress_when_late;
-    uint64_t stuck_since;
-    uint64_t named_at;
+    bool late;                   /* the current attempt still waits for it */
+    bool seen_asleep;            /* at the last look, in the current attempt */
+    uint32_t progress_when_late; /* at the last attempt that gave up on it */
+    uint32_t progress_when_timed;
+    uint64_t cpu_ns_when_timed; /* one more than its processor time then, or zero */
+    uint64_t stuck_since;       /* the first of the attempts in a row that gave up on it */
+    uint64_t named_at;          /* in the log */
 
     char name[WISP__THREAD_NAME_BYTES];
 };
@@ -97,18 +109,24 @@ struct wisp__world {
     struct wisp__timeline *timeline; /* NULL unless one was asked for */
     uint32_t cpus;
     uint64_t max_patience_ns;
-    _Atomic bool fences_at_enter; /* there is no membarrier */
-    _Atomic bool was_used;        /* references may have been dropped since the last pause */
-    _Atomic uint32_t request;     /* an enum wisp__stop_request */
+    bool patience_may_grow;         /* beyond that, with debt: the program left it at its default */
+    _Atomic bool fences_at_enter;   /* there is no membarrier */
+    _Atomic bool was_used;          /* references may have been dropped since the last pause */
+    _Atomic bool was_entered;       /* by a thread of the program, since wisp__world_saw_scope */
+    _Atomic bool straggler_is_back; /* so a postponed stop is worth trying at once */
+    _Atomic uint32_t attempts;      /* to stop */
+    _Atomic uint32_t request;       /* an enum wisp__stop_request */
     _Atomic uint32_t user_threads;
 
     _Alignas(WISP__CACHE_LINE) pthread_mutex_t lock;
     wisp_thread *threads;
     size_t uncounted_bytes; /* of threads that left: the next to come tells pacing of them */
+    bool needs_fence;       /* a span was zeroed outside a stop, with no membarrier after it */
     uint64_t patience_ns;
     uint32_t failed_stops; /* in a row */
 
     _Alignas(WISP__CACHE_LINE) struct wisp__wakeup released;
+    struct wisp__wakeup requested;
     struct wisp__wakeup all_arrived;
     _Atomic int32_t awaited; /* arrivals until the collector wants waking */
     _Atomic uint32_t parked;
@@ -127,13 +145,19 @@ struct wisp__host *wisp__this_host(void);
 
 /* Finds or makes the calling thread's attachment. NULL with errno. */
 wisp_thread *wisp__attach(struct wisp__world *world, const char *name);
-/* Attaches one of the heap's own threads, in `memory`, which is zeroed. On success it owns that. */
-bool wisp__attach_internal(struct wisp__world *world, const char *name, wisp_thread *memory);
+/* Attaches one of the heap's own threads, whose provision is a wisp_thread. It waits if the C
+ * library has no memory to tell where the stack is, and gives NULL if the worker should stop
+ * meanwhile. */
+wisp_thread *wisp__attach_worker(struct wisp__world *world, struct wisp__worker *worker);
+/* Whether `t` is one of the calling thread's attachments. It does not read `t`. */
+bool wisp__is_attached_here(const wisp_thread *t);
 /* Frees the calling thread's attachment, whatever its counts. */
 void wisp__detach(wisp_thread *t);
 /* Whether a user's thread has a wisp_attach or a scope open. */
 bool wisp__world_is_busy(struct wisp__world *world);
-/* In the child: drops every other thread's attachment. */
+/* Whether a user's thread has had a scope open since the last call. It may miss one. */
+bool wisp__world_saw_scope(struct wisp__world *world);
+/* In the child: drops every other thread's attachment. A pause that is on stays on. */
 void wisp__world_after_fork(struct wisp__world *world);
 
 /* The owner's view of its own depth. */
@@ -162,10 +186,24 @@ static inline void wisp__scope_return(wisp_thread *t, bool borrowed)
 }
 
 /* Relaxed: a hint for idle collection. Reading first keeps the line shared. */
+static inline void wisp__raise_hint(_Atomic bool *hint)
+{
+    if (!atomic_load_explicit(hint, memory_order_relaxed))
+        atomic_store_explicit(hint, true, memory_order_relaxed);
+}
+
 static inline void wisp__world_note_use(struct wisp__world *world)
 {
-    if (!atomic_load_explicit(&world->was_used, memory_order_relaxed))
-        atomic_store_explicit(&world->was_used, true, memory_order_relaxed);
+    wisp__raise_hint(&world->was_used);
+}
+
+/* For a thread that enters a scope by the slow path, or resumes one. */
+static inline void wisp__note_scope(const wisp_thread *t)
+{
+    if (!t->does_chores)
+        wisp__world_note_use(t->world);
+    if (!t->internal)
+        wisp__raise_hint(&t->world->was_entered);
 }
 
 #endif

@@ -57,9 +57,7 @@ def resolve(bits: int) -> Optional[Slot]:
     for space in spaces():
         slot = slot_at(space, offset) if holds(space, offset) and 0 < serial < 1 << 31 else None
         if slot and slot.serial == serial and slot.address == int(space["base"]) + offset:
-            # During a mark, what it has not reached yet still has the other colour.
-            marking = int(space.address.cast(gdb.lookup_type("struct wisp_heap").pointer())["world"]["request"])
-            if not slot.mark & MARK_DOOMED and (marking or slot.mark & int(space["colour"])):
+            if not slot.mark & MARK_DOOMED and slot.mark & int(space["live_colours"]):
                 return slot
     return None
 

@@ -3,6 +3,7 @@ wisp_tests += \
     tests/core/cgroups \
     tests/core/interleavings \
     tests/core/life \
+    tests/core/lifetimes \
     tests/core/limits \
     tests/core/locks \
     tests/core/misuse \

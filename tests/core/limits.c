@@ -1,6 +1,4 @@
 /* Pacing, the heap limit, the soft limit and the figures (rule 7). */
-#include "runtime/heap.h"
-
 #include "fixture.h"
 
 static wisp_thread *open_limited_heap(size_t max_bytes, uint32_t wait_ms)
@@ -160,12 +158,8 @@ WISP_TYPE(Owner, .dispose = owner_dispose);
 static void off_heap_bytes_stay_bounded(void)
 {
     wisp_thread *t = open_heap(NULL);
-    const struct wisp__collector *collector = &wisp_thread_heap(t)->collector;
     uint64_t peak = 0;
     for (int i = 0; i < 2000; i++) {
-        /* Nothing is slowed while a late thread postpones collection, and a finalizer thread that
-         * loses its processor is late for longer than this whole loop takes. */
-        WAIT_UNTIL(atomic_load(&collector->retry_at) == 0);
         wisp_enter(t);
         CHECK(WISP_NEW(t, Owner));
         wisp_external_add(t, MIB);

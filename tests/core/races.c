@@ -122,13 +122,15 @@ static void allocation_finds_room_from_a_sweep_that_just_ended(void)
     close_heap(t);
 }
 
-static void allocation_collects_again_when_others_took_the_room(void)
+static void freed_room_goes_to_the_waiter_first(void)
 {
     wisp_thread *t = open_small_heap();
     Errand allocator = {.call = allocate_a_node};
     hold_after_a_futile_collection(t, &allocator);
     collect_fully(t);
-    wisp_root_free(fill_small_heap(t));
+    wisp_enter(t);
+    CHECK(!WISP_NEW_FLEX(t, Bytes, SMALL_HEAP_BYTES - sizeof(Bytes)));
+    wisp_leave(t);
     finish_errand(&allocator);
     CHECK(allocator.obj != NULL);
     close_heap(t);
@@ -431,7 +433,7 @@ int main(void)
     install_gates();
     TAP_RUN(destroy_sees_a_scope_that_is_resuming);
     TAP_RUN(allocation_finds_room_from_a_sweep_that_just_ended);
-    TAP_RUN(allocation_collects_again_when_others_took_the_room);
+    TAP_RUN(freed_room_goes_to_the_waiter_first);
     TAP_RUN(brief_attachments_start_collections);
     TAP_RUN(no_region_ends_during_a_pause_of_either_heap);
     TAP_RUN(a_stop_fences_and_closes_the_inline_enter);

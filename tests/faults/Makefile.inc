@@ -1,6 +1,7 @@
 wisp_tests += \
     tests/faults/cpus \
     tests/faults/fork \
+    tests/faults/fork_callbacks \
     tests/faults/hostile \
     tests/faults/mark_stack \
     tests/faults/memory \

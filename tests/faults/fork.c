@@ -309,7 +309,7 @@ static void a_child_does_not_wait_for_an_inherited_backlog(void)
     if (children_cannot_start_threads())
         return;
     wisp_thread *t = open_manual_heap();
-    struct wisp__finalizer *finalizer = &t->heap->collector.finalizer;
+    const struct wisp__finalizers *finalizers = &t->heap->collector.finalizers;
     Fate fate = {0};
     hold.step = "finalizing";
     hold.taken = hold.over = false;
@@ -321,10 +321,10 @@ static void a_child_does_not_wait_for_an_inherited_backlog(void)
         CHECK_EQ(wisp_collect(t), 0);
         WAIT_UNTIL(atomic_load(&hold.taken));
     }
-    CHECK(wisp__finalizers_are_behind(finalizer));
+    CHECK(wisp__finalizers_backlog(finalizers) > 0);
     pid_t child = start_child_quietly();
     if (child == 0) {
-        CHECK(!wisp__finalizers_are_behind(finalizer));
+        CHECK_EQ(wisp__finalizers_backlog(finalizers), 0);
         end_child();
     }
     CHECK(child_passed(child));

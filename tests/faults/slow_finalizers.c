@@ -1,6 +1,7 @@
-/* Threads wait for finalizers that are only short of a processor, but not for one that is stuck. */
+/* A stuck finalizer stops no other thread, and a thread that sleeps is told from a runnable one. */
 #include <sched.h>
 
+#include "base/proc.h"
 #include "process.h"
 #include "runtime/heap.h"
 
@@ -23,7 +24,7 @@ static void stall_once(wisp_thread *t, Resource *self)
         return;
     /* Stalling in the scope from the start would postpone the collection that finds the backlog. */
     wisp_blocking_begin(t);
-    WAIT_UNTIL(wisp__finalizers_are_behind(&t->heap->collector.finalizer));
+    WAIT_UNTIL(wisp__finalizers_backlog(&t->heap->collector.finalizers) > 0);
     if (stall != IN_A_REGION)
         wisp_blocking_end(t);
     while (stall == SPINNING && !atomic_load(&released))
@@ -63,9 +64,9 @@ static void a_stuck_finalizer_delays_only_other_finalizers(void)
     }
 }
 
-static void yield_then_block(void *arg)
+static void yield_then_block(void *id)
 {
-    (void)arg;
+    atomic_store((_Atomic pid_t *)id, wisp__thread_id());
     atomic_store(&stalled, true);
     while (!atomic_load(&released))
         sched_yield();
@@ -75,15 +76,16 @@ static void yield_then_block(void *arg)
 
 static void a_runnable_thread_is_told_from_a_blocked_one(void)
 {
-    struct wisp__worker worker = {.name = "a) S (name", .run = yield_then_block};
+    _Atomic pid_t id = 0;
+    struct wisp__worker worker = {.name = "a) S (name", .run = yield_then_block, .arg = &id};
     stalled = released = false;
-    CHECK(!wisp__worker_activity(&worker).runnable);
+    CHECK(!wisp__thread_activity(atomic_load(&id)).runnable);
     pthread_mutex_lock(&gate);
     REQUIRE(wisp__worker_start(&worker) == 0);
-    WAIT_UNTIL(atomic_load(&stalled) && wisp__worker_activity(&worker).runnable);
-    WAIT_UNTIL(wisp__worker_activity(&worker).cpu_ns != 0);
+    WAIT_UNTIL(atomic_load(&stalled) && wisp__thread_activity(atomic_load(&id)).runnable);
+    WAIT_UNTIL(wisp__thread_activity(atomic_load(&id)).cpu_ns != 0);
     atomic_store(&released, true);
-    WAIT_UNTIL(!wisp__worker_activity(&worker).runnable);
+    WAIT_UNTIL(!wisp__thread_activity(atomic_load(&id)).runnable);
     pthread_mutex_unlock(&gate);
     wisp__worker_stop(&worker, &worker.wakeup);
 }

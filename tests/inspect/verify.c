@@ -178,7 +178,7 @@ static void corrupt_a_mark(void)
 {
     wisp_thread *t = open_checked_heap(0);
     Node *node = new_node(t, 1);
-    wisp__set_mark(t->space, wisp__granule_of(t->space, node) + 1, t->space->colour);
+    wisp__set_mark(t->space, wisp__granule_of(t->space, node) + 1, t->space->marked_colour);
     root_and_collect(t, node);
 }
 

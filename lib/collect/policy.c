@@ -1,0 +1,160 @@
+#include "collect/policy.h"
+
+#define DEFAULT_FLOOR_BYTES (4 * WISP__MIB)
+#define LEAST_STEP_BYTES (256 * WISP__KIB)
+/* With no limit near, a small heap reaches the top level of debt after this much. */
+#define LEAST_RUNWAY_BYTES (256 * WISP__MIB)
+/* Allocating a KiB takes about this long, so level 1 halves a thread's speed. */
+#define BASE_PRICE_NS_PER_KIB 100
+#define DEFAULT_IDLE_NS (10 * WISP__SECOND)
+#define BUSY_IDLE_NS (180 * WISP__SECOND)
+
+/* The weights are such that allocating the distance takes longer than the work that it stands for,
+ * even for a thread that does nothing else. */
+uint64_t wisp__policy_root_cost(struct wisp__root_costs roots)
+{
+    return roots.threads * 4 * WISP__KIB + 4 * roots.stack_bytes + 32 * roots.source_pointers +
+           roots.handle_bytes;
+}
+
+/* Free slots cost the sweep a look at their marks. */
+uint64_t wisp__policy_cost(uint64_t live_bytes, uint64_t fragmented_bytes, uint64_t root_cost)
+{
+    return live_bytes + fragmented_bytes / 16 + root_cost;
+}
+
+/* A stop costs more with each thread that has to be woken afterwards. */
+uint64_t wisp__policy_floor(uint64_t min_growth_bytes_or_zero, uint64_t allocating_threads,
+                            uint64_t unused_bytes)
+{
+    uint64_t floor = min_growth_bytes_or_zero;
+    if (floor == 0)
+        floor = DEFAULT_FLOOR_BYTES + wisp__min(wisp__less(allocating_threads, 1), 32) * WISP__MIB;
+    return floor + unused_bytes;
+}
+
+static uint64_t distance(const struct wisp__load *load)
+{
+    return wisp__max(load->floor_bytes, load->cost_bytes / 100 * load->growth_percent);
+}
+
+static bool has_limit(const struct wisp__load *load)
+{
+    return load->soft_limit_bytes < UINT64_MAX / 2;
+}
+
+/* Past the ceiling the gap widens again: the limit is lost, and throttling would not restore it. */
+static uint64_t gap_to_ceiling(const struct wisp__load *load, uint64_t footprint)
+{
+    uint64_t ceiling = load->soft_limit_bytes + load->soft_limit_bytes / 3;
+    return footprint < ceiling ? ceiling - footprint : footprint - ceiling;
+}
+
+static uint64_t step(const struct wisp__load *load)
+{
+    uint64_t gap = gap_to_ceiling(load, wisp__less(load->busy_bytes, load->busy_grown_bytes));
+    uint64_t bytes = wisp__min(wisp__max(gap / 3, load->cost_bytes / 32), load->cost_bytes / 8);
+    return wisp__max(bytes, LEAST_STEP_BYTES);
+}
+
+/* How far the footprint may grow from the last collection until the limit makes the next due. */
+static uint64_t room(const struct wisp__load *load)
+{
+    uint64_t kept = wisp__less(load->busy_bytes, load->busy_grown_bytes);
+    return wisp__max(wisp__less(load->soft_limit_bytes, kept), step(load));
+}
+
+static unsigned level_on(uint64_t runway, uint64_t debt)
+{
+    return (unsigned)(wisp__min(debt, runway) * WISP__TOP_DEBT_LEVEL / runway);
+}
+
+/* `debt_past_limit` is the part that lies above the soft limit. Its runway ends at the ceiling. */
+static unsigned level_of(const struct wisp__load *load, uint64_t debt, uint64_t debt_past_limit)
+{
+    unsigned level = level_on(wisp__max(distance(load), LEAST_RUNWAY_BYTES), debt);
+    if (debt_past_limit == 0)
+        return level;
+    uint64_t gap = gap_to_ceiling(load, wisp__less(load->busy_bytes, debt_past_limit));
+    return (unsigned)wisp__max(
+        level, level_on(wisp__max(gap, load->soft_limit_bytes / 32), debt_past_limit));
+}
+
+struct wisp__verdict wisp__policy_judge(const struct wisp__load *load, uint64_t upcoming_bytes)
+{
+    uint64_t allowed = distance(load);
+    bool by_growth = load->grown_bytes >= allowed;
+    uint64_t percent = load->grown_bytes / wisp__max(allowed / 100, 1);
+    bool by_limit = false;
+    uint64_t past_limit = 0;
+    if (has_limit(load)) {
+        uint64_t growth = load->busy_grown_bytes + upcoming_bytes;
+        uint64_t limit_room = room(load);
+        by_limit = growth >= limit_room;
+        past_limit = wisp__less(growth, limit_room);
+        percent = wisp__max(percent, growth / (limit_room / 100));
+    }
+    if (!by_growth && !by_limit)
+        return (struct wisp__verdict){.percent = (unsigned)wisp__min(percent, 99)};
+    return (struct wisp__verdict){
+        .is_due = true,
+        .by_limit = !by_growth,
+        .is_long_due = by_limit || load->grown_bytes >= 2 * allowed,
+        .level = level_of(load, wisp__less(load->grown_bytes, allowed), past_limit),
+        .percent = 100};
+}
+
+unsigned wisp__policy_backlog_level(const struct wisp__load *load, uint64_t backlog_bytes)
+{
+    uint64_t past_limit = wisp__less(load->busy_bytes, load->soft_limit_bytes);
+    return level_of(load, wisp__less(backlog_bytes, distance(load)),
+                    wisp__min(backlog_bytes, past_limit));
+}
+
+uint64_t wisp__policy_price(unsigned level, uint64_t bytes)
+{
+    uint64_t per_kib = BASE_PRICE_NS_PER_KIB * (((uint64_t)1 << level) - 1);
+    return wisp__min(wisp__min(bytes, 64 * WISP__GIB) * per_kib / WISP__KIB, WISP__SECOND);
+}
+
+uint64_t wisp__policy_busy_patience(unsigned level)
+{
+    return level == 0 ? 0 : wisp__min(16 * WISP__MS << level, WISP__SECOND);
+}
+
+/* The program keeps nearly half of the time, and three quarters while collecting is futile. */
+uint64_t wisp__policy_rest(uint64_t pause_ns, bool heap_is_full)
+{
+    return heap_is_full ? 3 * pause_ns : pause_ns - pause_ns / 8;
+}
+
+/* Pages that the program will fill before the next collection are not worth giving back. */
+uint64_t wisp__policy_free_allowance(const struct wisp__load *load)
+{
+    if (!has_limit(load))
+        return UINT64_MAX;
+    return wisp__less(room(load), load->busy_grown_bytes) + load->soft_limit_bytes / 64;
+}
+
+/* Live data may fill three quarters of the soft limit: the rest is room for garbage. */
+uint64_t wisp__policy_bytes_to_drop(uint64_t soft_limit_bytes, uint64_t live_bytes,
+                                    uint64_t fragmented_bytes)
+{
+    uint64_t excess = wisp__less(live_bytes, soft_limit_bytes - soft_limit_bytes / 4);
+    /* Sparse pages empty only as their last objects go, so those are asked for gradually. */
+    if (wisp__less(live_bytes + fragmented_bytes, soft_limit_bytes) > soft_limit_bytes / 4)
+        excess = wisp__max(excess, live_bytes / 8);
+    return excess;
+}
+
+bool wisp__policy_is_idle(struct wisp__idleness idleness)
+{
+    uint64_t wait = idleness.setting_ms ? idleness.setting_ms * WISP__MS : DEFAULT_IDLE_NS;
+    /* What was kept for finalizers has sat out one wait already. */
+    if (idleness.doomed_bytes >= 16 * WISP__MIB)
+        wait /= 4;
+    /* A pause would stall the requests of a server that is busy, even if it only reads. */
+    if (idleness.setting_ms == 0 && idleness.since_scope_ns < wait / 2)
+        wait = BUSY_IDLE_NS;
+    return idleness.since_pause_ns >= wisp__max(wait, 10 * idleness.pause_ns);
+}

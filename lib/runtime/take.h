@@ -1,0 +1,30 @@
+/* Taking memory for one object, without waiting for any. These need a scope, and never park. */
+#ifndef WISP_RUNTIME_TAKE_H
+#define WISP_RUNTIME_TAKE_H
+
+#include "runtime/heap.h"
+
+/* One allocation that needs memory. Any thread may take that memory for it. */
+struct wisp__need {
+    struct wisp__pool *pool;
+    struct wisp__placement placement;
+    /* A small object, zeroed. Or the first of a large object's pages, which are not yet zeroed or
+     * assigned, so that a collection sees nothing in them. */
+    char *memory;
+};
+
+/* The thread's cursor for a pool number. NULL without memory. It may move the other cursors. */
+struct wisp__pool_cursor *wisp__cursor_for(wisp_thread *t, uint32_t pool_number);
+
+/* Sets need->memory. False if the heap has no room. */
+bool wisp__take(wisp_thread *t, struct wisp__need *need);
+
+static inline void *wisp__bump(struct wisp__pool_cursor *cursor, size_t slot_bytes)
+{
+    char *obj = cursor->run.next;
+    cursor->run.next = obj + slot_bytes;
+    __builtin_prefetch(obj + WISP__RUN_BYTES);
+    return obj;
+}
+
+#endif
