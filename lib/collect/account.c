@@ -103,6 +103,13 @@ uint64_t wisp__account_footprint(const struct wisp__account *account)
            off_heap_bytes(account);
 }
 
+/* The footprint of a page, with an average share of the side tables. */
+static uint64_t charge_per_page(const struct wisp__space *space)
+{
+    uint64_t pages = wisp__max(GET(space->resident_pages), 1);
+    return (wisp__space_footprint(space, pages) + GET(space->hole_bytes)) / pages;
+}
+
 struct wisp__load wisp__account_load(const struct wisp__account *account)
 {
     const struct wisp__space *space = account->space;
@@ -111,17 +118,23 @@ struct wisp__load wisp__account_load(const struct wisp__account *account)
                                        positive(GET(account->settled_external_bytes)));
     uint64_t new_bytes = GET(account->new_bytes);
     uint64_t used_pages = GET(space->used_pages);
-    uint64_t new_page_bytes = wisp__less(used_pages * WISP__PAGE_BYTES,
-                                         GET(account->kept_bytes) + GET(space->hole_bytes));
+    uint64_t hole_bytes = GET(space->hole_bytes);
+    uint64_t fragmented_bytes = GET(account->fragmented_bytes);
+    uint64_t new_page_bytes =
+        wisp__min(new_bytes,
+                  wisp__less(used_pages * WISP__PAGE_BYTES, GET(account->kept_bytes) + hole_bytes));
+    uint64_t charge = charge_per_page(space);
     return (struct wisp__load){
         .growth_percent = GET(account->growth_percent),
         .floor_bytes = GET(account->floor_bytes),
         .soft_limit_bytes = GET(account->soft_limit_bytes),
-        .cost_bytes = wisp__policy_cost(GET(account->live_bytes) + live_external,
-                                        GET(account->fragmented_bytes), GET(account->root_cost)),
+        .cost_bytes = GET(account->live_bytes) + live_external + GET(account->root_cost),
+        .fragmented_bytes = fragmented_bytes,
         .grown_bytes = new_bytes + new_external,
         .busy_bytes = wisp__space_footprint(space, used_pages) + off_heap_bytes(account),
-        .busy_grown_bytes = wisp__min(new_bytes, new_page_bytes) + new_external};
+        .reusable_bytes = wisp__less(fragmented_bytes * charge / WISP__PAGE_BYTES, hole_bytes),
+        .taken_bytes = new_bytes * charge / WISP__PAGE_BYTES + new_external,
+        .busy_grown_bytes = new_page_bytes * charge / WISP__PAGE_BYTES + new_external};
 }
 
 uint64_t wisp__account_rest_ends_at(const struct wisp__account *account)
@@ -133,11 +146,7 @@ uint64_t wisp__account_rest_ends_at(const struct wisp__account *account)
 /* The side tables shrink with the objects that they describe, so they count as a share of those. */
 uint64_t wisp__account_bytes_to_drop(const struct wisp__account *account)
 {
-    const struct wisp__space *space = account->space;
-    uint64_t pages = wisp__max(GET(space->resident_pages), 1);
-    uint64_t holes = GET(space->hole_bytes);
-    uint64_t charge_per_page = (wisp__space_footprint(space, pages) + holes) / pages;
-    uint64_t live = GET(account->live_bytes) * charge_per_page / WISP__PAGE_BYTES;
+    uint64_t live = GET(account->live_bytes) * charge_per_page(account->space) / WISP__PAGE_BYTES;
     return wisp__policy_bytes_to_drop(GET(account->soft_limit_bytes),
                                       live + off_heap_bytes(account),
                                       GET(account->fragmented_bytes));

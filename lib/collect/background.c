@@ -30,17 +30,16 @@ static void collect_if_ready(struct wisp__collector *collector)
 }
 
 /* Visits the chunks with the role held, so that fork copies no page that is neither free nor in
- * use. It lets go between them, and passes over a chunk if another thread has the role. */
+ * use. Between them it lets go, and does what is more urgent. */
 static void each_chunk(struct background *self, void (*visit)(struct background *, size_t chunk))
 {
     struct wisp__collector *collector = self->collector;
     for (size_t chunk = 0; chunk < wisp__page_count(collector->space) / WISP__CHUNK_PAGES &&
                            !wisp__worker_should_stop(&collector->background);
          chunk++) {
-        if (wisp__role_try_take(&collector->cycle.role)) {
-            visit(self, chunk);
-            wisp__role_release(&collector->cycle.role);
-        }
+        wisp__role_take(&collector->cycle.role);
+        visit(self, chunk);
+        wisp__role_release(&collector->cycle.role);
         collect_if_ready(collector);
     }
 }

@@ -13,14 +13,8 @@
  * even for a thread that does nothing else. */
 uint64_t wisp__policy_root_cost(struct wisp__root_costs roots)
 {
-    return roots.threads * 4 * WISP__KIB + 4 * roots.stack_bytes + 32 * roots.source_pointers +
+    return roots.threads * 4 * WISP__KIB + 6 * roots.stack_bytes + 32 * roots.source_pointers +
            roots.handle_bytes;
-}
-
-/* Free slots cost the sweep a look at their marks. */
-uint64_t wisp__policy_cost(uint64_t live_bytes, uint64_t fragmented_bytes, uint64_t root_cost)
-{
-    return live_bytes + fragmented_bytes / 16 + root_cost;
 }
 
 /* A stop costs more with each thread that has to be woken afterwards. */
@@ -33,9 +27,17 @@ uint64_t wisp__policy_floor(uint64_t min_growth_bytes_or_zero, uint64_t allocati
     return floor + unused_bytes;
 }
 
+/* Sparse pages cost a look at all their marks, and a cache miss for nearly every object. That does
+ * not scale with growth_percent: more distance leaves more free slots, which would feed back. */
+static uint64_t cost_of_sparse_pages(const struct wisp__load *load)
+{
+    return load->fragmented_bytes / 4;
+}
+
 static uint64_t distance(const struct wisp__load *load)
 {
-    return wisp__max(load->floor_bytes, load->cost_bytes / 100 * load->growth_percent);
+    return wisp__max(wisp__max(load->floor_bytes, cost_of_sparse_pages(load)),
+                     load->cost_bytes / 100 * load->growth_percent);
 }
 
 static bool has_limit(const struct wisp__load *load)
@@ -50,18 +52,20 @@ static uint64_t gap_to_ceiling(const struct wisp__load *load, uint64_t footprint
     return footprint < ceiling ? ceiling - footprint : footprint - ceiling;
 }
 
-static uint64_t step(const struct wisp__load *load)
+/* The busy footprint that the last collection left. */
+static uint64_t kept_bytes(const struct wisp__load *load)
 {
-    uint64_t gap = gap_to_ceiling(load, wisp__less(load->busy_bytes, load->busy_grown_bytes));
-    uint64_t bytes = wisp__min(wisp__max(gap / 3, load->cost_bytes / 32), load->cost_bytes / 8);
-    return wisp__max(bytes, LEAST_STEP_BYTES);
+    return wisp__less(load->busy_bytes, load->busy_grown_bytes);
 }
 
-/* How far the footprint may grow from the last collection until the limit makes the next due. */
-static uint64_t room(const struct wisp__load *load)
+/* How much may be added to `base_bytes` until the limit makes a collection due. */
+static uint64_t room_above(const struct wisp__load *load, uint64_t base_bytes)
 {
-    uint64_t kept = wisp__less(load->busy_bytes, load->busy_grown_bytes);
-    return wisp__max(wisp__less(load->soft_limit_bytes, kept), step(load));
+    uint64_t cost = wisp__max(load->cost_bytes, cost_of_sparse_pages(load));
+    uint64_t step =
+        wisp__min(wisp__max(gap_to_ceiling(load, kept_bytes(load)) / 2, cost / 32), cost / 8);
+    return wisp__max(wisp__less(load->soft_limit_bytes, base_bytes),
+                     wisp__max(step, LEAST_STEP_BYTES));
 }
 
 static unsigned level_on(uint64_t runway, uint64_t debt)
@@ -88,11 +92,17 @@ struct wisp__verdict wisp__policy_judge(const struct wisp__load *load, uint64_t 
     bool by_limit = false;
     uint64_t past_limit = 0;
     if (has_limit(load)) {
-        uint64_t growth = load->busy_grown_bytes + upcoming_bytes;
-        uint64_t limit_room = room(load);
-        by_limit = growth >= limit_room;
-        past_limit = wisp__less(growth, limit_room);
-        percent = wisp__max(percent, growth / (limit_room / 100));
+        /* The first rule counts free slots as room. Without it they would grow by a step in each
+         * cycle. The second is for free slots of types and sizes that are not being asked for. */
+        uint64_t used[] = {load->taken_bytes, load->busy_grown_bytes};
+        uint64_t bases[] = {wisp__less(kept_bytes(load), load->reusable_bytes), kept_bytes(load)};
+        for (size_t rule = 0; rule < 2; rule++) {
+            uint64_t growth = used[rule] + upcoming_bytes;
+            uint64_t room = room_above(load, bases[rule]);
+            by_limit |= growth >= room;
+            past_limit = wisp__max(past_limit, wisp__less(growth, room));
+            percent = wisp__max(percent, growth / (room / 100));
+        }
     }
     if (!by_growth && !by_limit)
         return (struct wisp__verdict){.percent = (unsigned)wisp__min(percent, 99)};
@@ -133,7 +143,8 @@ uint64_t wisp__policy_free_allowance(const struct wisp__load *load)
 {
     if (!has_limit(load))
         return UINT64_MAX;
-    return wisp__less(room(load), load->busy_grown_bytes) + load->soft_limit_bytes / 64;
+    return wisp__less(room_above(load, kept_bytes(load)), load->busy_grown_bytes) +
+           load->soft_limit_bytes / 64;
 }
 
 /* Live data may fill three quarters of the soft limit: the rest is room for garbage. */

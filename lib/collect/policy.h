@@ -30,10 +30,15 @@ struct wisp__load {
     uint64_t growth_percent;
     uint64_t floor_bytes;
     uint64_t soft_limit_bytes; /* UINT64_MAX if there is none */
-    uint64_t cost_bytes;       /* of the last collection */
+    uint64_t cost_bytes;       /* of the last collection, without its sweep */
+    uint64_t fragmented_bytes; /* the free slots that it left in pages in use */
     uint64_t grown_bytes;      /* allocated since then, off-heap bytes included */
+
+    /* These are parts of the footprint, and so include their side tables. */
     uint64_t busy_bytes;
-    uint64_t busy_grown_bytes; /* the part of grown_bytes that found no free slot to fill */
+    uint64_t reusable_bytes;   /* the free slots that the last collection left */
+    uint64_t taken_bytes;      /* what has been allocated since */
+    uint64_t busy_grown_bytes; /* the part of that which found no free slot to fill */
 };
 
 struct wisp__verdict {
@@ -45,7 +50,6 @@ struct wisp__verdict {
 };
 
 uint64_t wisp__policy_root_cost(struct wisp__root_costs roots);
-uint64_t wisp__policy_cost(uint64_t live_bytes, uint64_t fragmented_bytes, uint64_t root_cost);
 
 /* The least distance. `unused_bytes` were counted as allocated, but the pause took them back. */
 uint64_t wisp__policy_floor(uint64_t min_growth_bytes_or_zero, uint64_t allocating_threads,

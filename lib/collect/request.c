@@ -21,8 +21,8 @@ bool wisp__collect_if_wanted(struct wisp__collector *collector)
     bool collected = false;
     wisp__cycle_finish(collector);
     if (wisp__role_try_take(&cycle->role)) {
-        struct wisp__collection collection = {.collector = collector,
-                                              .cause = atomic_load(&cycle->wanted)};
+        struct wisp__collection collection = {
+            .collector = collector, .cause = (enum wisp__cause)atomic_load(&cycle->wanted)};
         collected = collection.cause != WISP__CAUSE_NONE &&
                     wisp__cycle_state(cycle) == WISP__IDLE && wisp__cycle_attempt(&collection);
         wisp__role_release(&cycle->role);

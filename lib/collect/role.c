@@ -16,16 +16,6 @@ static bool try_move(struct wisp__role *role, int from, int to)
     return atomic_compare_exchange_strong(&role->state, &from, to);
 }
 
-static void await_move(struct wisp__role *role, int from, int to)
-{
-    for (;;) {
-        uint32_t ticket = wisp__wakeup_ticket(role->changed);
-        if (try_move(role, from, to))
-            return;
-        wisp__wakeup_wait(role->changed, ticket, WISP__FOREVER);
-    }
-}
-
 static void announce(struct wisp__role *role, int state)
 {
     atomic_store(&role->state, state);
@@ -53,8 +43,12 @@ bool wisp__role_try_take(struct wisp__role *role)
 
 void wisp__role_take(struct wisp__role *role)
 {
-    await_move(role, FREE, HELD);
-    set_holder(role, wisp__this_host());
+    for (;;) {
+        uint32_t ticket = wisp__wakeup_ticket(role->changed);
+        if (wisp__role_try_take(role))
+            return;
+        wisp__wakeup_wait(role->changed, ticket, WISP__FOREVER);
+    }
 }
 
 void wisp__role_release(struct wisp__role *role)
@@ -77,7 +71,12 @@ void wisp__role_lend(struct wisp__role *role)
 
 void wisp__role_take_back(struct wisp__role *role)
 {
-    await_move(role, LENT, HELD);
+    for (;;) {
+        uint32_t ticket = wisp__wakeup_ticket(role->changed);
+        if (try_move(role, LENT, HELD))
+            return;
+        wisp__wakeup_wait(role->changed, ticket, WISP__FOREVER);
+    }
 }
 
 void wisp__role_before_fork(struct wisp__role *role)

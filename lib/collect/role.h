@@ -3,7 +3,7 @@
  * - One thread at a time holds it, and only while that thread is suspended or outside every scope.
  * - The program's fork handler may hold a lock that the program's callbacks take. So the holder
  *   lends the role while it runs a callback, and fork may borrow it then. Nothing else may.
- * - A waiting fork gets the role before anyone who only tries for it.
+ * - A waiting fork gets the role before anyone else.
  * - The state is sequentially consistent, so each holder sees all that the last one wrote. */
 #ifndef WISP_COLLECT_ROLE_H
 #define WISP_COLLECT_ROLE_H

@@ -7,6 +7,8 @@
 #include "runtime/take.h"
 #include "world/suspend.h"
 
+#define STEP_ASIDE_NS (200 * WISP__US)
+
 struct wisp__waiter {
     /* Under the queue's lock. */
     struct wisp__waiter *next;
@@ -43,6 +45,7 @@ static void serve_in_order(wisp_thread *t, uint64_t started)
     for (struct wisp__waiter **link = &t->heap->room.first; *link;) {
         if (wisp__take(t, (*link)->need)) {
             room_was_taken = true;
+            atomic_fetch_add(&t->heap->room.still_waking, 1);
             dequeue(t->heap, link);
             continue;
         }
@@ -155,12 +158,31 @@ static __attribute__((noinline)) bool wait_in_queue(wisp_thread *t, struct wisp_
     }
     if (outcome == REFUSED)
         atomic_store(&collector->account.was_full, true);
+    else
+        atomic_fetch_sub(&heap->room.still_waking, 1);
+    t->takes_since_wait = 0;
     return outcome == MET;
+}
+
+/* A waiter is given one object, and will want more. The threads that got a processor first could
+ * use up all the room before it runs, in every cycle. So once they have had a share, they step
+ * aside. */
+static void let_waiters_wake(wisp_thread *t)
+{
+    enum {
+        FAIR_TAKES = 8
+    };
+    if (atomic_load(&t->heap->room.still_waking) == 0 || ++t->takes_since_wait <= FAIR_TAKES)
+        return;
+    uint64_t start = wisp__now();
+    wisp__nap(t, STEP_ASIDE_NS);
+    wisp__note_slowing(&t->heap->collector, WISP__SLOWED_BY_LIMIT, wisp__now() - start);
 }
 
 bool wisp__find_room(wisp_thread *t, struct wisp__need *need)
 {
     WISP__CHECK(wisp__in_scope(t));
+    let_waiters_wake(t);
     /* A waiter joins the queue before the pause that frees its room, and so is seen here. */
     return (atomic_load(&t->heap->collector.room_waiters) == 0 && wisp__take(t, need)) ||
            wait_in_queue(t, need);
@@ -169,5 +191,6 @@ bool wisp__find_room(wisp_thread *t, struct wisp__need *need)
 void wisp__room_after_fork(wisp_heap *heap)
 {
     heap->room.first = NULL;
+    atomic_store(&heap->room.still_waking, 0);
     atomic_store(&heap->collector.room_waiters, 0);
 }

@@ -17,6 +17,7 @@ struct wisp__need;
 struct wisp__room {
     pthread_mutex_t lock;
     struct wisp__waiter *first;
+    _Atomic uint32_t still_waking; /* waiters that have been served, and have not yet gone on */
 };
 
 /* Meets the need, collecting if it must. False if a whole collection, begun after the call, left no

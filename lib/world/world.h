@@ -76,6 +76,7 @@ struct wisp_thread {
     /* Its debt: see collect/pace.c. */
     uint64_t owed_ns;               /* too little to sleep for yet */
     size_t bytes_since_finalizable; /* allocated since it last paid for the finalizers' backlog */
+    uint32_t takes_since_wait;      /* see runtime/room.c */
     uint32_t hurried_attempt;       /* the stop for which it last left a debt unpaid */
     size_t hurried_bytes;           /* and how much it allocated meanwhile */
 

@@ -32,7 +32,7 @@ enum {
 
 /* clang-format off */
 static const int for_any_heap[] = {
-    SYS_mmap, SYS_munmap, SYS_mprotect, SYS_madvise, SYS_mincore, SYS_mremap, SYS_brk,
+    SYS_mmap, SYS_munmap, SYS_mprotect, SYS_madvise, SYS_mremap, SYS_brk,
     SYS_clone, CLONE3, SYS_exit, SYS_set_robust_list, RSEQ, SYS_prctl, SYS_gettid, SYS_getpid,
     SYS_rt_sigprocmask, SYS_rt_sigaction,
     SYS_futex, SYS_membarrier, SYS_sched_yield,

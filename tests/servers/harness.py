@@ -113,8 +113,9 @@ class Server:
         finally:
             self.process.kill()
         self.errors.seek(0)
-        # A loaded machine can keep a worker off its processor for long enough to be named.
-        complaints = [line for line in self.errors if "postpon" not in line]
+        # A loaded machine can keep a worker off its processor for long enough to be named, and a
+        # client that stores as fast as it can is rightly slowed.
+        complaints = [line for line in self.errors if "postpon" not in line and "slowing" not in line]
         assert status == 0 and not complaints, f"status {status}: {''.join(complaints)[:3000]}"
 
 
