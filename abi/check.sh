@@ -1,5 +1,5 @@
 #!/bin/bash
-# Programs built against an earlier release must keep working: see docs/building.md.
+# Programs built against an earlier release must keep working: see docs/internals/testing.md.
 # shellcheck source=tests/tap.sh
 . "${top_srcdir:?run this through make check}/tests/tap.sh"
 

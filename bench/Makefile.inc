@@ -30,7 +30,7 @@ bench_peerdir = $(pkglibexecdir)
 bench_peer_PROGRAMS =
 bench_peer_SCRIPTS =
 bench_peer_DATA =
-EXTRA_DIST += docs/benchmarks.md bench/peers/Peer.java bench/peers/go/main.go bench/peers/java.sh
+EXTRA_DIST += bench/peers/Peer.java bench/peers/go/main.go bench/peers/java.sh
 
 if BUILD_BENCH
 bin_PROGRAMS += bench/wisp-bench

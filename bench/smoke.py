@@ -43,13 +43,20 @@ def every_row_runs_with_every_peer_that_is_built() -> None:
 
 def the_report_fills_in_the_page() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        page, results = Path(folder, "benchmarks.md"), Path(folder, "results.json")
-        page.write_text((SOURCE / "docs" / page.name).read_text())
+        page, readme = Path(folder, "docs/reference/benchmarks.md"), Path(folder, "README.md")
+        page.parent.mkdir(parents=True)
+        for copy in (page, readme):
+            copy.write_text((SOURCE / copy.relative_to(folder)).read_text())
         method = page.read_text().partition("<!-- end of results -->")[2]
+        results = Path(folder, "results.json")
         results.write_text(all_results())
-        report = [sys.executable, str(SOURCE / "scripts" / "bench-report"), "--no-plots"]
-        run = subprocess.run([*report, "--page", page, results], capture_output=True, check=False)
-        assert run.returncode == 0, run.stderr
+        report = [sys.executable, str(SOURCE / "scripts" / "bench-report"), "--root", folder]
+        for arguments in (["--no-plots", str(results)], ["--check"]):
+            run = subprocess.run(report + arguments, capture_output=True, check=False)
+            assert run.returncode == 0, run.stderr
+        readme.write_text(readme.read_text().replace(" ns |", " ps |"))
+        run = subprocess.run([*report, "--check"], capture_output=True, check=False)
+        assert run.returncode == 1 and b"README.md" in run.stderr, run.stderr
         assert method and page.read_text().endswith(method)
         for row in json.loads(all_results())["rows"]:
             assert f"`{row['name']}`" in page.read_text(), row["name"]

@@ -1,6 +1,7 @@
 #!/bin/bash
 # The programs in the README and under docs/ work. A ```c or ```cpp block that has an #include is
 # compiled. One with `int main(void)` is also linked and run, unless its fence says ```c norun.
+# Each link leads to a file, and its #anchor to a heading there.
 # shellcheck source=tests/tap.sh
 . "$(dirname "$0")/tap.sh"
 
@@ -35,12 +36,31 @@ works() {
         timeout 60 ./block </dev/null
 }
 
+# prose PAGE: prints the lines outside code blocks.
+prose() {
+    awk '/^```/ { in_code = !in_code; next } !in_code' "$1"
+}
+
+# anchors PAGE: prints the anchor of each heading, as GitHub makes them. Repeats get a number.
+anchors() {
+    prose "$1" | LC_ALL=C awk 'sub(/^#+ /, "") {
+        anchor = tolower($0); gsub(/[^a-z0-9_ -]/, "", anchor); gsub(/ /, "-", anchor)
+        repeats = seen[anchor]++
+        print anchor (repeats ? "-" repeats : "") }'
+}
+
 # links_resolve PAGE
 links_resolve() {
-    local target status=0
-    while read -r target; do
-        [ -e "$(dirname "$1")/$target" ] || { echo "no such file: $target" && status=1; }
-    done < <(awk '/^```/ { in_code = !in_code } !in_code' "$1" | grep -oP '\]\(\K(?![a-z]+:)[^)#]+')
+    local link path file status=0
+    while read -r link; do
+        path=${link%%#*} file=$1
+        [ -z "$path" ] || file=$(dirname "$1")/$path
+        if [ ! -e "$file" ]; then
+            echo "no such file: $link" && status=1
+        elif [[ $link == *'#'* ]] && ! grep -qxF -- "${link#*#}" <<<"$(anchors "$file")"; then
+            echo "no such heading: $link" && status=1
+        fi
+    done < <(prose "$1" | grep -oP '\]\(\K(?![a-z]+:)[^)]+')
     return $status
 }
 

@@ -1,5 +1,5 @@
 /* Object graphs as JSON, by reflection. This is libwisp-json: include this header beside wisp.h,
- * and link with `pkg-config --libs wisp-json`. docs/json.md gives the format.
+ * and link with `pkg-config --libs wisp-json`. docs/libraries/json.md gives the format.
  *
  * When a call fails, wisp_last_error gives the file, the line or field path, and the cause. Besides
  * the errors of the file system and of init hooks, a call fails with:

@@ -1,5 +1,5 @@
 /* The one table of settings: it checks a wisp_config, reads WISP_OPTIONS, and prints the help from
- * which docs/options.md is made. */
+ * which docs/operating/options.md is made. */
 #ifndef WISP_RUNTIME_SETTINGS_H
 #define WISP_RUNTIME_SETTINGS_H
 

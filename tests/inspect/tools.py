@@ -186,12 +186,12 @@ def the_options_page_is_the_help() -> None:
     options = re.findall(r"^wisp:   (\w+) \((.*?); default: (.*?)\): (.*)$",
                          run(SUBJECT, "secure", WISP_OPTIONS="help=1"), re.MULTILINE)
     table = "".join("| `{}` | {} | {} | {} |\n".format(*option) for option in options)
-    page = (SOURCE / "docs/options.md").read_text()
+    page = (SOURCE / "docs/operating/options.md").read_text()
     assert len(options) > 10 and f"---|\n{table}\n" in page, f"the table should be:\n{table}"
 
 
 def the_troubleshooting_programs_print_what_the_page_shows() -> None:
-    page = (SOURCE / "docs/troubleshooting.md").read_text()
+    page = (SOURCE / "docs/operating/monitoring.md").read_text()
     walks = re.findall(r"^```c norun\n(.*?)^```\n\n```console\n\$ (?:WISP_OPTIONS=(\S+) )?(\S+)\n(.*?)^```",
                        page, re.MULTILINE | re.DOTALL)
     assert [walk[2] for walk in walks] == ["./leak", "./forgotten", "./stall"]
