@@ -15,6 +15,8 @@ AT(struct wisp__fast, page_types, 48);
 AT(struct wisp__fast, cursors, 56);
 AT(struct wisp__fast, cursor_bytes, 64);
 AT(struct wisp__fast, entered_at, 72);
+AT(struct wisp__fast, barrier, 80);
+AT(struct wisp__fast, stop_is_postponed, 84);
 AT(struct wisp__cursor, next, 0);
 AT(struct wisp__cursor, end, 8);
 AT(struct wisp__plugin, version, 0);
@@ -35,3 +37,7 @@ IS(WISP_SNAPSHOT_VALUES, 1);
 
 /* The structs that have grown. Their released members stay where they were. */
 AT(wisp_stats, pause_histogram, 160);
+AT(wisp_config, phase_arg, 136);
+AT(wisp_phase_event, bytes_after, 64);
+IS(sizeof(wisp_type), 136);
+IS(sizeof(wisp_field), 80);

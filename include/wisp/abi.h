@@ -1,4 +1,4 @@
-/* Private: all that the inline fast paths touch. Programs compile it in, so it never changes. */
+/* Private: all that the inline fast paths touch. Programs compile it in, so it only ever grows. */
 #ifndef WISP_ABI_H
 #define WISP_ABI_H
 
@@ -29,6 +29,7 @@ struct wisp__fast {
     char *cursors;
     size_t cursor_bytes;
     const char *entered_at; /* file and line of the outermost open scope */
+    uint32_t barrier;       /* nonzero sends each store to wisp__barrier_slow */
 };
 
 /* The writable part of a descriptor, filled in at the type's first use. */
@@ -44,9 +45,24 @@ WISP__API void wisp__poll_slow(wisp_thread *t);
 WISP__API __attribute__((cold)) void *
 wisp__weak_get_slow(wisp_thread *t, size_t granule, uint64_t serial, const wisp_type *type_or_null);
 
+WISP__API void wisp__barrier_slow(wisp_thread *t, const void *field, uintptr_t bits);
+WISP__API void wisp__copy(wisp_thread *t, const void *destination, const void *source_or_null,
+                          size_t bytes);
+
 WISP__INLINE struct wisp__fast *wisp__fast_of(wisp_thread *t)
 {
     return (struct wisp__fast *)(void *)t;
+}
+
+/* Follows each store of the word at `stored` to `field`. Relaxed: the flag changes only in a pause.
+ */
+WISP__INLINE void wisp__barrier(wisp_thread *t, const void *field, const void *stored)
+{
+    if (WISP__UNLIKELY(t && __atomic_load_n(&wisp__fast_of(t)->barrier, __ATOMIC_RELAXED))) {
+        uintptr_t bits;
+        __builtin_memcpy(&bits, stored, sizeof bits);
+        wisp__barrier_slow(t, field, bits);
+    }
 }
 
 WISP__INLINE uintptr_t wisp__stack_pointer(void)

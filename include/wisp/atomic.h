@@ -1,7 +1,7 @@
-/* Strong and weak fields that threads share without a lock. Stores release and loads acquire, so a
- * reader sees the object as its writer built it. Each macro needs a scope (unchecked), never parks
- * or blocks, evaluates its arguments once, and rejects a value of the wrong type at compile
- * time. */
+/* Strong and weak fields that threads share without a lock, and guarded fields, which can be
+ * written in no other way. Stores release and loads acquire, so a reader sees the object as its
+ * writer built it. Each macro needs a scope (unchecked), never parks or blocks, evaluates its
+ * arguments once, and rejects a value of the wrong type at compile time. */
 #ifndef WISP_ATOMIC_H
 #define WISP_ATOMIC_H
 
@@ -22,16 +22,31 @@
 #define WISP_CAS(t, field, expected, ...)                                                          \
     WISP__CAS(WISP__UNIQUE(stored), t, field, expected, (__VA_ARGS__))
 
+/* WISP_COPY(t, to, from, count) copies `count` elements, such as pointers or whole structs, as
+ * memmove does. A NULL `from` clears them. Each word moves as WISP_STORE would move it, but not all
+ * at once. Without a scope it is misuse. */
+#define WISP_COPY(t, to, from, count)                                                              \
+    __extension__({                                                                                \
+        WISP__ASSERT(WISP__SAME_ELEMENTS(to, from),                                                \
+                     "the source is not of the destination's type");                               \
+        wisp__copy((t), (to), (from), (size_t)(count) * sizeof(__typeof__(*(to))));                \
+    })
+
 #define WISP__UNIQUE(name) WISP__JOIN(wisp__##name##_, __COUNTER__)
 
 #ifdef __cplusplus
 extern "C++" {
 template <typename T> T wisp__plain(T);
+template <typename T> struct wisp__same {
+    typedef T type;
+};
+template <typename T> char wisp__copyable(const T *, const typename wisp__same<T>::type *);
 }
 #define WISP__PLAIN(field) __typeof__(wisp__plain(field))
 #define WISP__ASSERT(condition, message) static_assert(condition, message)
 #define WISP__ASSIGNABLE(field, value) true /* C++ refuses the initialization itself */
 #define WISP__ADDRESS_OF(field, pointer) true
+#define WISP__SAME_ELEMENTS(to, from) (sizeof(wisp__copyable((to), (from))) != 0)
 #else
 #define WISP__PLAIN(field) WISP__DECAYED(field)
 #define WISP__ASSERT(condition, message) _Static_assert(condition, message)
@@ -45,17 +60,24 @@ template <typename T> T wisp__plain(T);
                  __builtin_types_compatible_p(WISP__POINTEE(field), WISP__POINTEE(value))))        \
          : WISP__HAS_TYPE(value, __typeof__(field)))
 #define WISP__ADDRESS_OF(field, pointer) WISP__HAS_TYPE(pointer, __typeof__(field) *)
+#define WISP__SAME_ELEMENTS(to, from)                                                              \
+    (WISP__HAS_TYPE(from, void *) || WISP__HAS_TYPE(*(to), __typeof__(*(from))))
 #endif
 
 #define WISP__WORD(name)                                                                           \
     WISP__ASSERT(sizeof(__typeof__(name)) == sizeof(void *), "not a strong or weak field")
 
-/* `t` is unused today; a generational or concurrent marker would put its barrier here. */
+/* Declares the value, and beside it the thread and the field's address, without any const. */
 #define WISP__INCOMING(name, t, field, value)                                                      \
     WISP__PLAIN(field) name = value;                                                               \
     WISP__WORD(name);                                                                              \
     WISP__ASSERT(WISP__ASSIGNABLE(name, value), "the value is not of the field's type");           \
-    (void)wisp__fast_of(t)
+    wisp_thread *const WISP__THREAD(name) = (t);                                                   \
+    __typeof__(name) *const WISP__PLACE(name) = (__typeof__(name) *)(uintptr_t) & (field)
+#define WISP__THREAD(name) WISP__JOIN(name, _thread)
+#define WISP__PLACE(name) WISP__JOIN(name, _place)
+#define WISP__BARRIER(name)                                                                        \
+    wisp__barrier(WISP__THREAD(name), (const void *)WISP__PLACE(name), (const void *)&name)
 
 #define WISP__LOAD(loaded, field)                                                                  \
     __extension__({                                                                                \
@@ -68,14 +90,16 @@ template <typename T> T wisp__plain(T);
 #define WISP__STORE(stored, t, field, value)                                                       \
     __extension__({                                                                                \
         WISP__INCOMING(stored, t, field, value);                                                   \
-        __atomic_store(&(field), &stored, __ATOMIC_RELEASE);                                       \
+        __atomic_store(WISP__PLACE(stored), &stored, __ATOMIC_RELEASE);                            \
+        WISP__BARRIER(stored);                                                                     \
     })
 
 #define WISP__EXCHANGE(stored, loaded, t, field, value)                                            \
     __extension__({                                                                                \
         WISP__INCOMING(stored, t, field, value);                                                   \
         __typeof__(stored) loaded;                                                                 \
-        __atomic_exchange(&(field), &stored, &loaded, __ATOMIC_ACQ_REL);                           \
+        __atomic_exchange(WISP__PLACE(stored), &stored, &loaded, __ATOMIC_ACQ_REL);                \
+        WISP__BARRIER(stored);                                                                     \
         loaded;                                                                                    \
     })
 
@@ -83,8 +107,11 @@ template <typename T> T wisp__plain(T);
     __extension__({                                                                                \
         WISP__INCOMING(stored, t, field, value);                                                   \
         WISP__ASSERT(WISP__ADDRESS_OF(stored, expected), "expected is not of the field's type");   \
-        __atomic_compare_exchange(&(field), (expected), &stored, false, __ATOMIC_ACQ_REL,          \
-                                  __ATOMIC_ACQUIRE);                                               \
+        bool WISP__JOIN(stored, _won) = __atomic_compare_exchange(                                 \
+            WISP__PLACE(stored), (expected), &stored, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE);  \
+        if (WISP__JOIN(stored, _won))                                                              \
+            WISP__BARRIER(stored);                                                                 \
+        WISP__JOIN(stored, _won);                                                                  \
     })
 
 #endif

@@ -68,6 +68,10 @@ typedef struct wisp_config {
     const char *timeline;
     wisp_phase_fn *on_phase; /* called at each phase of each collection */
     void *phase_arg;
+
+    /* 1 marks beside the program, so that pauses do not grow with the objects of guarded types. */
+    uint32_t concurrent;
+    uint32_t wisp__padding; /* zero, so that a later setting can take its place */
 } wisp_config;
 
 #ifdef __cplusplus

@@ -56,8 +56,14 @@ typedef struct wisp_field {
     const wisp_type *target;          /* what it points to or embeds; NULL for any type */
     const wisp_enum *enumeration;     /* for WISP_KIND_ENUM */
     const struct wisp_field *element; /* for a pointer to a container: what that holds */
-    void *wisp__reserved[2];
+    bool guarded;                     /* the member is declared with WISP_GUARDED */
+    void *wisp__reserved[1];
 } wisp_field;
+
+/* The type of a member that holds a T, and that only WISP_STORE, WISP_EXCHANGE, WISP_CAS and
+ * WISP_COPY can write: assigning to it does not compile. It reads like any other. See
+ * wisp_type.guarded. */
+#define WISP_GUARDED(T) T const
 
 /* Zero, or a compile error. */
 #define WISP__REQUIRE(condition, message)                                                          \
@@ -70,6 +76,7 @@ typedef struct wisp_field {
 #define WISP__MEMBER(T, f) (((T *)0)->f)
 #define WISP__DECAYED(x) __typeof__(((void)0, (x)))
 #define WISP__HAS_TYPE(x, T) __builtin_types_compatible_p(__typeof__(x), T)
+#define WISP__IS_CONST(x) __builtin_types_compatible_p(__typeof__(x) *, __typeof__(x) const *)
 #define WISP__DECAYS_TO_POINTER(x) (__builtin_classify_type(x) == __builtin_classify_type(""))
 #ifdef __clang__ /* to which an _Atomic type differs from that of its value, as an array does */
 #define WISP__KEEPS_TYPE(x)                                                                        \
@@ -113,7 +120,7 @@ struct wisp_soft_class;
 #define WISP__FIELD(T, f, item, ok, message, ...)                                                  \
     {                                                                                              \
         .name = #f, .offset = offsetof(T, f) + WISP__REQUIRE(ok, message),                         \
-        .size = sizeof(__typeof__(item)), __VA_ARGS__                                              \
+        .size = sizeof(__typeof__(item)), .guarded = WISP__IS_CONST(item), __VA_ARGS__             \
     }
 #define WISP__ONE(T, f, ok, message, ...)                                                          \
     WISP__FIELD(T, f, WISP__MEMBER(T, f), ok, message, .count = 1, __VA_ARGS__)
@@ -170,7 +177,8 @@ struct wisp_soft_class;
               .kind = WISP_KIND_REF)
 
 /* A strong pointer that the first collection after its target is killed sets to NULL. Read it once
- * into a local: it can change wherever the thread may park. */
+ * into a local: it can change wherever the thread may park. In a guarded type it can change at any
+ * moment, so read it with WISP_LOAD. */
 #define WISP_REF_UNTIL_KILLED(T, f, Target)                                                        \
     WISP__ONE(T, f, WISP__POINTS_TO(WISP__MEMBER(T, f), Target),                                   \
               "WISP_REF_UNTIL_KILLED needs a " #Target " *", .kind = WISP_KIND_REF,                \

@@ -51,6 +51,13 @@ typedef struct wisp_stats {
     uint64_t slowed_by_late_thread_ns; /* a thread in a scope postponed a collection that was due */
     uint64_t slowed_by_limit_ns;       /* collections could not keep the heap under a limit */
     uint64_t slowed_by_finalizers_ns;  /* memory piled up behind the finalizers */
+    uint64_t slowed_by_marking_ns;     /* a concurrent mark was behind: they helped it, or slept */
+
+    /* With config.concurrent. */
+    uint64_t concurrent_collections; /* that did not have to finish their mark in one long pause */
+    uint64_t concurrent_mark_ns;     /* that the lead marker has run beside the program */
+    uint64_t unguarded_objects;      /* that the last mark's last pause had to read */
+    const char *unguarded_type;      /* the name of the type that cost it most, or NULL */
 } wisp_stats;
 
 /* Initializes a wisp_stats for wisp_heap_stats. */

@@ -43,7 +43,11 @@ struct wisp_type {
     void (*trace)(wisp_tracer *tracer, void *self);
 
     struct wisp__type_state *wisp__state;
-    void *wisp__reserved[4];
+    /* Promises that every strong field, in its bases and embedded structs too, is declared with
+     * WISP_GUARDED; one that is not fails the type's first use. With config.concurrent, such
+     * objects are marked while the program runs. A subtype does not inherit it. */
+    bool guarded;
+    void *wisp__reserved[3];
 };
 
 #define WISP__FIRST(first, ...) first
@@ -62,7 +66,7 @@ struct wisp_type {
 
 /* WISP_TYPE(T, options...) defines the descriptor of the typedef T, visible in its own program or
  * shared library. The options are WISP_FIELDS, WISP_BASE, WISP_RENAMES and designated initializers
- * for the hooks. */
+ * for the hooks and for `guarded`. */
 #define WISP_TYPE(...)                                                                             \
     WISP__DEFINE(WISP__HIDDEN, WISP__FIRST(__VA_ARGS__, ), &wisp__state_##__VA_ARGS__)
 

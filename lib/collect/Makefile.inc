@@ -1,6 +1,7 @@
 libwisp_la_SOURCES += \
     lib/collect/account.c \
     lib/collect/background.c \
+    lib/collect/barrier.c \
     lib/collect/chores.c \
     lib/collect/collector.c \
     lib/collect/cycle.c \
@@ -19,4 +20,5 @@ libwisp_la_SOURCES += \
     lib/collect/scan_ops.c \
     lib/collect/sweep.c \
     lib/collect/sweep_page.c \
-    lib/collect/team.c
+    lib/collect/team.c \
+    lib/collect/unguarded.c

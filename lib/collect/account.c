@@ -16,6 +16,7 @@ void wisp__account_init(struct wisp__account *account, const struct wisp__space 
                         const wisp_config *config)
 {
     account->space = space;
+    account->is_concurrent = config->concurrent;
     account->min_growth_bytes = config->min_growth_bytes;
     SET(account->growth_percent, config->growth_percent);
     SET(account->soft_limit_bytes, config->soft_limit_bytes);
@@ -23,19 +24,35 @@ void wisp__account_init(struct wisp__account *account, const struct wisp__space 
     SET(account->pause_ended_at, wisp__now());
 }
 
-void wisp__account_restart(struct wisp__account *account, struct wisp__revocation revocation)
+void wisp__account_note_revocation(struct wisp__account *account,
+                                   struct wisp__revocation revocation)
 {
     SET(account->floor_bytes,
         wisp__policy_floor(account->min_growth_bytes, revocation.allocating_threads,
                            revocation.unused_bytes));
-    SET(account->was_full, false);
-    ADD(account->earlier_bytes, TAKE(account->new_bytes) + revocation.uncounted_bytes);
-    ADD(account->old_external_bytes, TAKE(account->new_external_bytes));
+    ADD(account->new_bytes, revocation.uncounted_bytes);
+    ADD(account->floating_bytes, revocation.floating_bytes);
 }
 
-void wisp__account_note_roots(struct wisp__account *account, struct wisp__root_costs roots)
+void wisp__account_begin_mark(struct wisp__account *account)
+{
+    uint64_t bytes = TAKE(account->new_bytes);
+    int64_t external_bytes = TAKE(account->new_external_bytes);
+    ADD(account->earlier_bytes, bytes);
+    ADD(account->old_external_bytes, external_bytes);
+    SET(account->awaited_bytes, bytes);
+    SET(account->awaited_external_bytes, positive(external_bytes));
+    SET(account->floating_bytes, 0);
+    SET(account->was_full, false);
+}
+
+void wisp__account_end_tracing(struct wisp__account *account, struct wisp__root_costs roots)
 {
     SET(account->root_cost, wisp__policy_root_cost(roots));
+    SET(account->tracing_bytes,
+        GET(account->new_bytes) + positive(GET(account->new_external_bytes)));
+    SET(account->awaited_bytes, 0);
+    SET(account->awaited_external_bytes, 0);
 }
 
 void wisp__account_note_pause(struct wisp__account *account, uint64_t start, uint64_t end)
@@ -46,7 +63,7 @@ void wisp__account_note_pause(struct wisp__account *account, uint64_t start, uin
 
 void wisp__account_note_sweep(struct wisp__account *account, const struct wisp__sweep_tally *tally)
 {
-    SET(account->live_bytes, tally->live_bytes);
+    SET(account->live_bytes, wisp__less(tally->live_bytes, GET(account->floating_bytes)));
     SET(account->doomed_bytes, tally->doomed_bytes);
     SET(account->fragmented_bytes, tally->fragmented_bytes);
     SET(account->kept_bytes,
@@ -113,10 +130,11 @@ static uint64_t charge_per_page(const struct wisp__space *space)
 struct wisp__load wisp__account_load(const struct wisp__account *account)
 {
     const struct wisp__space *space = account->space;
-    uint64_t new_external = positive(GET(account->new_external_bytes));
+    uint64_t new_external =
+        positive(GET(account->new_external_bytes)) + GET(account->awaited_external_bytes);
     uint64_t live_external = wisp__min(positive(GET(account->old_external_bytes)),
                                        positive(GET(account->settled_external_bytes)));
-    uint64_t new_bytes = GET(account->new_bytes);
+    uint64_t new_bytes = GET(account->new_bytes) + GET(account->awaited_bytes);
     uint64_t used_pages = GET(space->used_pages);
     uint64_t hole_bytes = GET(space->hole_bytes);
     uint64_t fragmented_bytes = GET(account->fragmented_bytes);
@@ -129,6 +147,8 @@ struct wisp__load wisp__account_load(const struct wisp__account *account)
         .floor_bytes = GET(account->floor_bytes),
         .soft_limit_bytes = GET(account->soft_limit_bytes),
         .cost_bytes = GET(account->live_bytes) + live_external + GET(account->root_cost),
+        .is_concurrent = account->is_concurrent,
+        .tracing_bytes = GET(account->tracing_bytes),
         .fragmented_bytes = fragmented_bytes,
         .grown_bytes = new_bytes + new_external,
         .busy_bytes = wisp__space_footprint(space, used_pages) + off_heap_bytes(account),

@@ -10,6 +10,7 @@
 
 struct wisp__account {
     const struct wisp__space *space;
+    bool is_concurrent;
     uint64_t min_growth_bytes; /* zero for the default */
     /* The program may change these two while it runs. */
     _Atomic uint64_t growth_percent;
@@ -24,6 +25,11 @@ struct wisp__account {
     _Atomic uint64_t kept_bytes; /* of the pages that it left in use, without their holes */
     _Atomic uint64_t pause_ended_at;
     _Atomic uint64_t pause_ns;
+    _Atomic uint64_t floating_bytes; /* allocated during its tracing, and kept without a look */
+    _Atomic uint64_t tracing_bytes;  /* all that was allocated during its tracing */
+    /* While a mark is tracing: what had been allocated before it began, which it is to free. */
+    _Atomic uint64_t awaited_bytes;
+    _Atomic uint64_t awaited_external_bytes;
     _Atomic bool was_full;          /* an allocation has failed since */
     _Atomic uint64_t earlier_bytes; /* allocated before it */
 
@@ -39,8 +45,10 @@ void wisp__account_init(struct wisp__account *account, const struct wisp__space 
                         const wisp_config *config);
 
 /* The steps of a collection, in order. */
-void wisp__account_restart(struct wisp__account *account, struct wisp__revocation revocation);
-void wisp__account_note_roots(struct wisp__account *account, struct wisp__root_costs roots);
+void wisp__account_note_revocation(struct wisp__account *account,
+                                   struct wisp__revocation revocation);
+void wisp__account_begin_mark(struct wisp__account *account);
+void wisp__account_end_tracing(struct wisp__account *account, struct wisp__root_costs roots);
 void wisp__account_note_pause(struct wisp__account *account, uint64_t start, uint64_t end);
 void wisp__account_note_sweep(struct wisp__account *account, const struct wisp__sweep_tally *tally);
 /* No finalizer is waiting, so all external memory from before the last pause is live. */

@@ -1,5 +1,6 @@
-/* The heap's background thread. It sweeps, retries postponed collections, collects a heap that has
- * gone quiet, and gives free memory back. It wakes once a tick, and whenever it is needed. */
+/* The heap's background thread. It leads concurrent marks, sweeps, retries postponed collections,
+ * collects a heap that has gone quiet, and gives free memory back. It wakes once a tick, and
+ * whenever it is needed. */
 #include "base/offheap.h"
 #include "collect/request.h"
 #include "heap/holes.h"
@@ -7,23 +8,45 @@
 #include "heap/scavenge.h"
 
 #define TICK_NS WISP__SECOND
+/* Under torture a concurrent mark lingers, so that most of the program runs beside one. */
+#define TORTURE_GAP_NS (10 * WISP__MS)
 enum {
     KEEP_FREE_TICKS = 3
 };
 
 struct background {
     struct wisp__collector *collector;
+    uint64_t next_mark_step;
     uint64_t scope_seen_at;
     uint64_t activity;    /* collections and finalizers so far */
     unsigned quiet_ticks; /* since that count last changed */
 };
 
-static void collect_if_ready(struct wisp__collector *collector)
+/* Takes one step of a concurrent mark. Gives when to take the next. */
+static uint64_t lead_mark(struct wisp__collector *collector)
 {
     struct wisp__cycle *cycle = &collector->cycle;
-    bool may_retry = atomic_exchange(&collector->world->straggler_is_back, false) ||
-                     wisp__now() >= atomic_load(&cycle->retry_at);
-    if (may_retry && atomic_load(&cycle->wanted) != WISP__CAUSE_NONE)
+    wisp__role_take(&cycle->role);
+    uint64_t wait =
+        wisp__is_marking(cycle)
+            ? wisp__cycle_advance(collector, collector->config->torture ? TORTURE_GAP_NS : 0)
+            : 0;
+    wisp__role_release(&cycle->role);
+    return wisp__now() + wait;
+}
+
+static void collect_if_ready(struct background *self)
+{
+    struct wisp__collector *collector = self->collector;
+    struct wisp__cycle *cycle = &collector->cycle;
+    uint64_t retry_at = atomic_load(&cycle->retry_at);
+    /* The retry is due at once, unless another attempt has ended meanwhile. */
+    if (atomic_exchange(&collector->world->straggler_is_back, false) && retry_at != 0)
+        atomic_compare_exchange_strong(&cycle->retry_at, &retry_at, 1);
+    if (wisp__is_marking(cycle))
+        self->next_mark_step = lead_mark(collector);
+    else if (atomic_load(&cycle->wanted) != WISP__CAUSE_NONE &&
+             wisp__now() >= atomic_load(&cycle->retry_at))
         wisp__collect_if_wanted(collector);
     while (wisp__cycle_help(collector))
         continue;
@@ -40,7 +63,7 @@ static void each_chunk(struct background *self, void (*visit)(struct background 
         wisp__role_take(&collector->cycle.role);
         visit(self, chunk);
         wisp__role_release(&collector->cycle.role);
-        collect_if_ready(collector);
+        collect_if_ready(self);
     }
 }
 
@@ -60,7 +83,9 @@ static void give_back(struct background *self, size_t chunk)
     struct wisp__collector *collector = self->collector;
     unsigned keep_ticks = is_past_limit(collector) ? 1 : KEEP_FREE_TICKS;
     wisp__scavenge_chunk(collector->space, chunk, keep_ticks);
-    if (wisp__cycle_state(&collector->cycle) == WISP__IDLE)
+    /* In the other states the pools are empty, and the sweep is to fill them. */
+    enum wisp__cycle_state state = wisp__cycle_state(&collector->cycle);
+    if (state == WISP__IDLE || state == WISP__TRACING)
         wisp__punch_holes(collector->space, chunk, keep_ticks);
     wisp__huge_pages_review(collector->space, chunk);
 }
@@ -109,8 +134,11 @@ static void watch_for_scopes(struct background *self, uint64_t now)
         self->scope_seen_at = now;
 }
 
-static uint64_t next_wake(const struct wisp__collector *collector, uint64_t next_tick)
+static uint64_t next_wake(const struct background *self, uint64_t next_tick)
 {
+    const struct wisp__collector *collector = self->collector;
+    if (wisp__is_marking(&collector->cycle))
+        return self->next_mark_step;
     uint64_t now = wisp__now();
     uint64_t idle_ms = collector->config->idle_collect_ms;
     /* A wish that is still there could not start yet: look again soon. */
@@ -132,16 +160,17 @@ void wisp__background_main(void *arg)
         uint64_t now = wisp__now();
         if (now >= next_tick)
             watch_for_scopes(&self, now);
-        if (has_gone_idle(&self, now))
+        if (!wisp__is_marking(&collector->cycle) && has_gone_idle(&self, now))
             wisp__want_collection(&collector->cycle, WISP__CAUSE_IDLE);
-        collect_if_ready(collector);
+        collect_if_ready(&self);
         if (atomic_exchange(&collector->space->serials_have_spread, false))
             each_chunk(&self, review_huge_pages);
         if (now >= next_tick) {
             tick(&self);
             next_tick = now + TICK_NS;
         }
-        uint64_t wake_at = next_wake(collector, next_tick);
-        wisp__wakeup_wait(&worker->wakeup, ticket, wisp__less(wake_at, wisp__now()));
+        uint64_t wake_at = next_wake(&self, next_tick);
+        if (wake_at > (now = wisp__now()))
+            wisp__wakeup_wait(&worker->wakeup, ticket, wake_at - now);
     }
 }

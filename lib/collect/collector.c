@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#include "collect/request.h"
+
 enum {
     /* Finalizers that keep making more such objects are cut off after so many rounds. */
     GENERATIONS_AT_DESTROY = 100
@@ -49,7 +51,8 @@ static bool queue_everything(struct wisp__collector *collector)
     if (wisp__cycle_state(&collector->cycle) != WISP__IDLE ||
         !wisp__world_stop(collector->world, 0, &postponement))
         return false;
-    wisp__world_revoke_cursors(collector->world);
+    wisp__account_note_revocation(&collector->account,
+                                  wisp__world_revoke_cursors(collector->world));
     bool found = wisp__make_everything_due(collector->space);
     bool done = !found && wisp__finalizers_are_idle(&collector->finalizers);
     wisp__world_release(collector->world);
@@ -64,7 +67,7 @@ static void finalize_everything(struct wisp__collector *collector)
     atomic_store(&finalizers->closing, true);
     bool done = !wisp__finalizable_page_from(collector->space, 0);
     for (int generation = 0; !done; generation++) {
-        wisp__cycle_finish(collector);
+        wisp__finish_collection(collector, WISP__FOREVER);
         wisp__finalizers_await(finalizers, WISP__FOREVER);
         atomic_store(&finalizers->refusing, generation >= GENERATIONS_AT_DESTROY);
         wisp__role_take(&collector->cycle.role);
@@ -86,6 +89,7 @@ int wisp__collector_shut_down(struct wisp__collector *collector)
 
 void wisp__collector_destroy(struct wisp__collector *collector)
 {
+    wisp__mark_abandon(&collector->marking);
     wisp__team_destroy(&collector->team);
     wisp__chores_destroy(&collector->finalizers.chores);
     wisp__reporter_destroy(&collector->reporter);
@@ -100,11 +104,15 @@ void wisp__collector_after_fork(struct wisp__collector *collector)
     wisp__cycle_after_fork_in_child(collector);
 }
 
-uint64_t wisp__busy_patience(const struct wisp__collector *collector)
+unsigned wisp__debt_level(const struct wisp__collector *collector)
 {
     struct wisp__load load = wisp__account_load(&collector->account);
-    unsigned level = atomic_load(&collector->room_waiters) != 0
-                         ? WISP__TOP_DEBT_LEVEL
-                         : wisp__policy_judge(&load, 0).level;
-    return wisp__policy_busy_patience(level);
+    return wisp__policy_judge(&load, 0).level;
+}
+
+uint64_t wisp__busy_patience(const struct wisp__collector *collector)
+{
+    return wisp__policy_busy_patience(atomic_load(&collector->room_waiters) != 0
+                                          ? WISP__TOP_DEBT_LEVEL
+                                          : wisp__debt_level(collector));
 }

@@ -11,6 +11,8 @@ enum wisp__cycle_state {
     WISP__IDLE,
     WISP__STOPPING,
     WISP__MARKING,
+    WISP__TRACING,
+    WISP__DOOMING,
     WISP__MARKED,
     WISP__SWEEPING,
     WISP__SWEPT,
@@ -55,6 +57,26 @@ static inline bool wisp__is_sweeping(const struct wisp__cycle *cycle)
     return wisp__cycle_state(cycle) == WISP__SWEEPING;
 }
 
+/* Whether a concurrent mark is between two pauses. */
+static inline bool wisp__is_marking(const struct wisp__cycle *cycle)
+{
+    enum wisp__cycle_state state = wisp__cycle_state(cycle);
+    return state == WISP__TRACING || state == WISP__DOOMING;
+}
+
+/* Whether objects have been found dead, and not yet freed. In a scope this cannot become true. */
+static inline bool wisp__holds_dead(const struct wisp__cycle *cycle)
+{
+    enum wisp__cycle_state state = wisp__cycle_state(cycle);
+    return state >= WISP__DOOMING && state <= WISP__SWEEPING;
+}
+
+static inline uint64_t wisp__collections_swept(const struct wisp__cycle *cycle)
+{
+    uint64_t position = atomic_load(&cycle->position);
+    return (position >> WISP__STATE_BITS) + (wisp__state_at(position) >= WISP__SWEPT);
+}
+
 static inline uint64_t wisp__collections_finished(const struct wisp__cycle *cycle)
 {
     return atomic_load(&cycle->position) >> WISP__STATE_BITS;
@@ -79,21 +101,24 @@ struct wisp__collection {
     struct wisp__collector *collector;
     enum wisp__cause cause;
     uint64_t after;             /* any collection but the first so many will do */
-    uint64_t deadline;          /* for starting it */
+    uint64_t deadline;          /* for a stop that is postponed */
+    bool is_whole;              /* it must mark in one pause */
     void (*inspect)(void *arg); /* if set, runs in the pause, after the mark */
     void *inspect_arg;
     bool done; /* such a collection has run, and been swept */
 };
 
-/* Tries to stop the world and mark. On success the sweep has begun. With the role held, in IDLE. */
+/* Tries to stop the world and mark. On success a concurrent mark or the sweep has begun. With the
+ * role held, in IDLE. */
 bool wisp__cycle_attempt(const struct wisp__collection *collection);
+
+/* Takes a concurrent mark one step on: a slice of work, or a pause if that is `least_gap_ns` or
+ * more after the last. Gives how long until another step is worth taking. With the role held. */
+uint64_t wisp__cycle_advance(struct wisp__collector *collector, uint64_t least_gap_ns);
 
 /* Sweeps one chunk, or reports a finished sweep. False if there is nothing to do. It never waits,
  * but may run the program's callbacks, so the caller does not hold the role. */
 bool wisp__cycle_help(struct wisp__collector *collector);
-
-/* Helps, and then waits until every collection that has started is finished. While suspended. */
-void wisp__cycle_finish(struct wisp__collector *collector);
 
 /* Brings the cycle to a state that a child can inherit, without running a callback or waiting for
  * one. The role is then taken or borrowed. */

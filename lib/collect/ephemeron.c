@@ -12,7 +12,7 @@ struct wisp__ephemeron {
     struct wisp__ephemeron *next;
     size_t key_granule;
     void *held; /* *value, which would be one more cache miss */
-    void **key;
+    void **key; /* NULL if the pair may not be written */
     void **value;
 };
 
@@ -27,32 +27,35 @@ static bool is_marked(const struct wisp__space *space, size_t granule)
     return wisp__mark(space, granule) & space->marked_colour;
 }
 
-static struct wisp__ephemeron *new_pair(struct wisp__ephemeron_list *list)
+static struct wisp__ephemeron *new_pair(struct wisp__ephemeron_block **blocks)
 {
-    if (!list->blocks || list->blocks->used == BLOCK_PAIRS) {
+    if (!*blocks || (*blocks)->used == BLOCK_PAIRS) {
         struct wisp__ephemeron_block *block = wisp__malloc(sizeof *block);
         if (!block)
             return NULL;
-        block->next = list->blocks;
+        block->next = *blocks;
         block->used = 0;
-        list->blocks = block;
+        *blocks = block;
     }
-    return &list->blocks->pairs[list->blocks->used++];
+    return &(*blocks)->pairs[(*blocks)->used++];
 }
 
-void wisp__ephemeron_visit(struct wisp__marker *marker, void **key, void **value)
+void wisp__ephemeron_visit(struct wisp__marker *marker, void **key, void **value, bool is_reported)
 {
     const struct wisp__space *space = marker->team->space;
     struct wisp__ephemeron_list *list = &marker->ephemerons;
-    size_t granule = wisp__granule_of_object(space, *key);
+    void *held_key = (void *)wisp__read_field(key);
+    void *held = (void *)wisp__read_field(value);
+    size_t granule = wisp__granule_of_object(space, held_key);
     bool must_wait = granule != WISP__NO_GRANULE && !is_marked(space, granule);
-    struct wisp__ephemeron *pair = must_wait ? new_pair(list) : NULL;
+    struct wisp__ephemeron *pair =
+        must_wait ? new_pair(is_reported ? &list->reported_blocks : &list->blocks) : NULL;
     if (!pair) {
-        wisp__marker_visit(marker, *key);
-        wisp__marker_visit(marker, *value);
+        wisp__marker_visit(marker, held_key);
+        wisp__marker_visit(marker, held);
         return;
     }
-    *pair = (struct wisp__ephemeron){list->first, granule, *value, key, value};
+    *pair = (struct wisp__ephemeron){list->first, granule, held, key, value};
     if (!list->first)
         list->last = pair;
     list->first = pair;
@@ -107,25 +110,36 @@ static void grow(struct wisp__ephemerons *all)
     wisp__free(old);
 }
 
-bool wisp__ephemerons_index(struct wisp__ephemerons *all, struct wisp__marker *lead)
+/* False if the key is marked. A CAS, since a barrier may be marking it. Relaxed: the wake-up that
+ * the flag leads to is not run before the index is complete. */
+static bool await_key(struct wisp__space *space, size_t key)
+{
+    uint8_t mark = wisp__mark(space, key);
+    while (!(mark & space->marked_colour))
+        if (atomic_compare_exchange_weak_explicit(&space->marks[key], &mark,
+                                                  (uint8_t)(mark | WISP__MARK_AWAITED),
+                                                  memory_order_relaxed, memory_order_relaxed))
+            return true;
+    return false;
+}
+
+bool wisp__ephemerons_index(struct wisp__ephemerons *all, struct wisp__marker *lead, bool may_grow)
 {
     struct wisp__space *space = lead->team->space;
     struct wisp__ephemeron *ready = NULL;
     all->count += all->found.count;
     all->found.count = 0;
-    if (all->count > all->bucket_count)
+    if (all->count > all->bucket_count && (may_grow || !all->buckets))
         grow(all);
     while (all->found.first) {
         struct wisp__ephemeron *pair = all->found.first;
         all->found.first = pair->next;
-        if (is_marked(space, pair->key_granule)) {
+        if (!await_key(space, pair->key_granule)) {
             pair->next = ready;
             ready = pair;
             continue;
         }
         insert(all, pair);
-        wisp__set_mark(space, pair->key_granule,
-                       wisp__mark(space, pair->key_granule) | WISP__MARK_AWAITED);
     }
     /* Only now: marking can wake helpers, which read the index. */
     for (const struct wisp__ephemeron *pair = ready; pair; pair = pair->next)
@@ -141,16 +155,57 @@ void wisp__ephemerons_key_marked(struct wisp__marker *marker, size_t key)
             wisp__marker_visit(marker, pair->held);
 }
 
+void wisp__ephemerons_forget_reported(struct wisp__ephemeron_list *list)
+{
+    for (struct wisp__ephemeron_block *block; (block = list->reported_blocks);) {
+        list->reported_blocks = block->next;
+        for (size_t i = 0; i < block->used; i++)
+            block->pairs[i].key = NULL;
+        block->next = list->blocks;
+        list->blocks = block;
+    }
+}
+
+bool wisp__ephemerons_has_dead_reported(const struct wisp__ephemeron_list *list,
+                                        const struct wisp__space *space)
+{
+    for (const struct wisp__ephemeron_block *block = list->reported_blocks; block;
+         block = block->next)
+        for (size_t i = 0; i < block->used; i++)
+            if (!is_marked(space, block->pairs[i].key_granule))
+                return true;
+    return false;
+}
+
+/* Relaxed: the program may be reading a managed pair, but NULL publishes nothing. */
+static void clear_dead(const struct wisp__ephemeron_block *block, const struct wisp__space *space)
+{
+    for (; block; block = block->next) {
+        for (const struct wisp__ephemeron *pair = block->pairs; pair < block->pairs + block->used;
+             pair++) {
+            if (!pair->key || is_marked(space, pair->key_granule))
+                continue;
+            __atomic_store_n(pair->key, NULL, __ATOMIC_RELAXED);
+            __atomic_store_n(pair->value, NULL, __ATOMIC_RELAXED);
+        }
+    }
+}
+
+void wisp__ephemerons_clear_reported(struct wisp__ephemeron_list *list,
+                                     const struct wisp__space *space)
+{
+    WISP__CHECK(wisp__is_stopped(space));
+    clear_dead(list->reported_blocks, space);
+    wisp__ephemerons_forget_reported(list);
+}
+
 void wisp__ephemerons_finish(struct wisp__ephemerons *all, struct wisp__ephemeron_list *list,
                              const struct wisp__space *space)
 {
+    wisp__ephemerons_forget_reported(list);
+    clear_dead(list->blocks, space);
     for (struct wisp__ephemeron_block *block = list->blocks, *next; block; block = next) {
         next = block->next;
-        for (const struct wisp__ephemeron *pair = block->pairs; pair < block->pairs + block->used;
-             pair++) {
-            if (!is_marked(space, pair->key_granule))
-                *pair->key = *pair->value = NULL;
-        }
         wisp__free(block);
     }
     *list = (struct wisp__ephemeron_list){0};

@@ -49,7 +49,7 @@ ALWAYS_INLINE uint8_t *mark_of(uintptr_t marks_by_address, uintptr_t pointer)
 
 ALWAYS_INLINE uintptr_t word_of(uintptr_t obj, size_t word)
 {
-    return ((const uintptr_t *)obj)[word];
+    return wisp__read_field((const uintptr_t *)obj + word);
 }
 
 ALWAYS_INLINE size_t first_word(uint64_t words)
@@ -65,21 +65,26 @@ ALWAYS_INLINE void prefetch_refs(uintptr_t obj, uint64_t words)
         __builtin_prefetch((const uintptr_t *)obj + (63 ^ __builtin_clzll(words << 1 | 2)) - 1);
 }
 
-/* Moves the oldest items to the team, or else leaves them for a rescan. */
+void wisp__leave_for_rescan(struct wisp__space *space, uintptr_t item)
+{
+    /* Release pairs with the acquire in a rescan that is already running: if it takes the flag, it
+     * sees the mark, and with an exchange other markers' too. */
+    atomic_exchange_explicit(&wisp__page_of(space, wisp__item_granule(space, item))->needs_rescan,
+                             true, memory_order_release);
+    atomic_store(&space->needs_rescan, true);
+}
+
+static void give(struct wisp__team *team, const uintptr_t *items, size_t count)
+{
+    if (!wisp__team_give(team, items, count))
+        for (size_t i = 0; i < count; i++)
+            wisp__leave_for_rescan(team->space, items[i]);
+}
+
+/* Moves the oldest items to the team. */
 static __attribute__((noinline)) uintptr_t *spill(struct wisp__marker *marker, uintptr_t *top)
 {
-    struct wisp__team *team = marker->team;
-    if (!wisp__team_give(team, marker->stack, WISP__BATCH_ITEMS)) {
-        /* Release pairs with the acquire in a rescan that is already running: if it takes the flag,
-         * it sees the marks, and with an exchange other markers' too. The lead reads `overflowed`
-         * after the drain, through the lock. */
-        for (size_t i = 0; i < WISP__BATCH_ITEMS; i++)
-            atomic_exchange_explicit(
-                &wisp__page_of(team->space, wisp__item_granule(marker, marker->stack[i]))
-                     ->needs_rescan,
-                true, memory_order_release);
-        atomic_store_explicit(&team->overflowed, true, memory_order_relaxed);
-    }
+    give(marker->team, marker->stack, WISP__BATCH_ITEMS);
     top -= WISP__BATCH_ITEMS;
     memmove(marker->stack, marker->stack + WISP__BATCH_ITEMS,
             (size_t)(top - marker->stack) * sizeof *top);
@@ -111,24 +116,33 @@ ALWAYS_INLINE uintptr_t *with_headroom(struct wisp__marker *marker, uintptr_t *t
                : spill(marker, top);
 }
 
+uintptr_t wisp__mark_for_stack(struct wisp__space *space, size_t offset, unsigned paint)
+{
+    size_t granule = offset >> WISP__GRANULE_SHIFT;
+    /* A field should point at the start of an object, but losing the object would be worse. */
+    if (wisp__mark(space, granule) == WISP__MARK_FREE &&
+        (granule = wisp__space_object_at(space, offset)) == WISP__NO_GRANULE)
+        return 0;
+    /* A CAS, since the finalizer thread or the ephemerons' index may be changing a flag. Relaxed:
+     * whoever scans the object gets it through a queue, which orders the rest. */
+    uint8_t mark = wisp__mark(space, granule);
+    do {
+        if (mark == WISP__MARK_FREE || (mark & space->marked_colour))
+            return 0;
+    } while (!atomic_compare_exchange_weak_explicit(
+        &space->marks[granule], &mark,
+        (uint8_t)((mark & ~(unsigned)(WISP__MARK_COLOURS | WISP__MARK_AWAITED)) | paint),
+        memory_order_relaxed, memory_order_relaxed));
+    return mark & WISP__MARK_AWAITED ? wisp__task(granule, WISP__TASK_WAKE_EPHEMERONS)
+                                     : (uintptr_t)wisp__address_of(space, granule);
+}
+
 /* For any mark, but needed only for one with flags, or FREE. Gives the new top. */
 static __attribute__((noinline)) uintptr_t *mark_slowly(struct wisp__marker *marker, uintptr_t *top,
                                                         uintptr_t pointer)
 {
-    struct wisp__space *space = marker->team->space;
-    size_t granule = (pointer - marker->base) >> WISP__GRANULE_SHIFT;
-    /* A field should point at the start of an object, but losing the object would be worse. */
-    if (wisp__mark(space, granule) == WISP__MARK_FREE &&
-        (granule = wisp__space_object_at(space, pointer - marker->base)) == WISP__NO_GRANULE)
-        return top;
-    unsigned mark = wisp__mark(space, granule);
-    if (mark & space->marked_colour)
-        return top;
-    wisp__set_mark(space, granule,
-                   (mark & ~(unsigned)(WISP__MARK_COLOURS | WISP__MARK_AWAITED)) | marker->paint);
-    *top = mark & WISP__MARK_AWAITED ? wisp__task(granule, WISP__TASK_WAKE_EPHEMERONS)
-                                     : (uintptr_t)wisp__address_of(space, granule);
-    return top + 1;
+    *top = wisp__mark_for_stack(marker->team->space, pointer - marker->base, marker->paint);
+    return top + (*top != 0);
 }
 
 /* The part of a marker that a loop keeps in registers. `top` stands in for the marker's own. */
@@ -228,7 +242,7 @@ void wisp__marker_visit_refs(struct wisp__marker *marker, void *const *refs, siz
     while (count != 0 && marker->heap_bytes != 0) {
         top = with_headroom(marker, top);
         for (size_t stop = count - wisp__min(count, WISP__MARK_STACK_HEADROOM / 2); count > stop;) {
-            uintptr_t pointer = (uintptr_t)refs[--count];
+            uintptr_t pointer = wisp__read_field(&refs[--count]);
             __builtin_prefetch((const char *)((uintptr_t)&refs[count] + WISP__PIECE_BYTES));
             if (is_neighbour(pointer, last) &&
                 __atomic_load_n(mark_of(marks, pointer), __ATOMIC_RELAXED) == unmarked) {
@@ -467,16 +481,17 @@ static size_t run(struct wisp__marker *marker, struct gear *gear)
     return scanned;
 }
 
-size_t wisp__marker_drain(struct wisp__marker *marker)
+size_t wisp__marker_drain(struct wisp__marker *marker, size_t budget)
 {
     struct wisp__team *team = marker->team;
     struct gear gear = {0};
-    for (size_t total = 0;;) {
+    for (size_t total = 0, deferred = marker->unguarded.count;;) {
         size_t scanned = run(marker, &gear);
         total += scanned;
         marker->scanned_since_gift += scanned;
-        if (scanned < RUN_OBJECTS)
-            return total;
+        size_t read = wisp__less(total, marker->unguarded.count - deferred);
+        if (scanned < RUN_OBJECTS || read >= budget)
+            return read;
         if (atomic_load_explicit(&team->hungry, memory_order_relaxed) &&
             marker->scanned_since_gift >=
                 atomic_load_explicit(&team->share_after, memory_order_relaxed))
@@ -484,15 +499,27 @@ size_t wisp__marker_drain(struct wisp__marker *marker)
     }
 }
 
-void wisp__marker_begin(struct wisp__marker *marker, unsigned paint)
+void wisp__marker_give_all(struct wisp__marker *marker)
+{
+    marker->top = flush_edges(marker, with_headroom(marker, marker->top));
+    while (marker->top != marker->stack) {
+        size_t count = wisp__min((size_t)(marker->top - marker->stack), WISP__BATCH_ITEMS);
+        marker->top -= count;
+        give(marker->team, marker->top, count);
+    }
+}
+
+void wisp__marker_begin(struct wisp__marker *marker)
 {
     const struct wisp__space *space = marker->team->space;
     marker->base = (uintptr_t)space->base;
     marker->heap_bytes = wisp__page_count(space) * WISP__PAGE_BYTES;
     marker->marks_by_address = (uintptr_t)space->marks - marker->base / WISP__GRANULE_BYTES;
-    marker->page_scans = space->page_scans;
+    marker->deferral = marker->team->deferral;
+    marker->page_scans =
+        marker->deferral == WISP__DEFER_UNGUARDED ? space->guarded_scans : space->page_scans;
     marker->unmarked = wisp__other_colour(space->marked_colour);
-    marker->paint = (uint8_t)paint;
+    marker->paint = (uint8_t)marker->team->paint;
 }
 
 static void trace_strong(wisp_tracer *tracer, const void *obj)
@@ -502,7 +529,7 @@ static void trace_strong(wisp_tracer *tracer, const void *obj)
 
 static void trace_ephemeron(wisp_tracer *tracer, void **key, void **value)
 {
-    wisp__ephemeron_visit((struct wisp__marker *)tracer, key, value);
+    wisp__ephemeron_visit((struct wisp__marker *)tracer, key, value, true);
 }
 
 struct wisp__marker *wisp__marker_create(struct wisp__team *team)
@@ -516,5 +543,12 @@ struct wisp__marker *wisp__marker_create(struct wisp__team *team)
         marker->top = marker->stack;
     }
     return marker;
+}
+
+void wisp__marker_destroy(struct wisp__marker *marker_or_null)
+{
+    if (marker_or_null)
+        wisp__free(marker_or_null->unguarded.items);
+    wisp__free(marker_or_null);
 }
 /* NOLINTEND(performance-no-int-to-ptr) */

@@ -24,7 +24,19 @@ struct bill {
     uint64_t paid_ns;
 };
 
-/* Sleeps off part of the bill, for `most_ns` at most. False once nothing is left to pay now. */
+struct assistance {
+    struct wisp__collector *collector;
+    bool found_work;
+};
+
+static void help_mark(void *arg)
+{
+    struct assistance *assistance = arg;
+    assistance->found_work = wisp__help_mark(assistance->collector) == 0;
+}
+
+/* Pays part of the bill, with marking if there is some to do, or else with a sleep of `most_ns` at
+ * most. False once nothing is left to pay now. */
 static bool pay_instalment(struct wisp__collector *collector, wisp_thread *t, struct bill *bill,
                            unsigned level, enum wisp__slowing why, uint64_t most_ns)
 {
@@ -37,10 +49,14 @@ static bool pay_instalment(struct wisp__collector *collector, wisp_thread *t, st
         return false;
     wisp__step("pace.paying");
     uint64_t start = wisp__now();
-    wisp__nap(t, wisp__min(owed, wisp__min(most_ns, LONGEST_NAP_NS)));
-    uint64_t slept = wisp__now() - start;
-    bill->paid_ns += slept;
-    wisp__note_slowing(collector, why, slept);
+    struct assistance assistance = {.collector = collector};
+    if (why == WISP__SLOWED_BY_MARKING)
+        wisp__run_suspended(t->host, help_mark, &assistance);
+    if (!assistance.found_work)
+        wisp__nap(t, wisp__min(owed, wisp__min(most_ns, LONGEST_NAP_NS)));
+    uint64_t paid = wisp__now() - start;
+    bill->paid_ns += paid;
+    wisp__note_slowing(collector, why, paid);
     return true;
 }
 
@@ -66,9 +82,9 @@ static void collect_if_wanted(void *collector)
     wisp__collect_if_wanted(collector);
 }
 
-static void finish_cycle(void *collector)
+static void finish_sweep(void *collector)
 {
-    wisp__cycle_finish(collector);
+    wisp__finish_sweep(collector);
 }
 
 /* Moves a collection that is due one step on. Whether the caller should then judge again. */
@@ -85,14 +101,14 @@ static bool work_toward_collection(struct wisp__collector *collector, wisp_threa
      * Waiting for that thread hands it one. */
     if (wisp__collections_finished(cycle) < started) {
         if (verdict.is_long_due)
-            wisp__run_suspended(t->host, finish_cycle, collector);
+            wisp__run_suspended(t->host, finish_sweep, collector);
         return verdict.is_long_due;
     }
     struct wisp__collection collection = {
         .collector = collector, .cause = WISP__CAUSE_GROWTH, .after = started};
-    if (verdict.is_long_due)
+    if (verdict.is_long_due && !collector->config->concurrent)
         wisp__run_suspended(t->host, wisp__collect, &collection);
-    else if (wisp__want_collection(cycle, WISP__CAUSE_GROWTH))
+    else if (wisp__want_collection(cycle, WISP__CAUSE_GROWTH) || verdict.is_long_due)
         wisp__run_suspended(t->host, collect_if_wanted, collector);
     return false;
 }
@@ -117,6 +133,9 @@ void wisp__pace(struct wisp__collector *collector, wisp_thread *t, size_t large_
         if (retry_at != 0 && (has_background || now < retry_at))
             again = pay_instalment(collector, t, &bill, verdict.level, WISP__SLOWED_BY_LATE_THREAD,
                                    WISP__FOREVER);
+        else if (wisp__is_marking(cycle))
+            again = pay_instalment(collector, t, &bill, verdict.marking_level,
+                                   WISP__SLOWED_BY_MARKING, WISP__MS);
         else if (was_idle && verdict.by_limit && rest != 0)
             again = pay_instalment(collector, t, &bill, verdict.level, WISP__SLOWED_BY_LIMIT, rest);
         else if (was_idle || wisp__collections_finished(cycle) < started)
@@ -128,7 +147,7 @@ void wisp__pace_without_parking(struct wisp__collector *collector, wisp_thread *
 {
     count_allocation(collector, t);
     struct wisp__verdict verdict = judge(collector, 0);
-    if (verdict.is_due &&
+    if (verdict.is_due && !wisp__is_marking(&collector->cycle) &&
         (!verdict.by_limit || wisp__now() >= wisp__account_rest_ends_at(&collector->account)))
         wisp__request_collection(collector, WISP__CAUSE_GROWTH);
 }
@@ -179,7 +198,7 @@ static void shed(void *arg)
 void wisp__shed_free_pages(struct wisp__collector *collector, wisp_thread *t)
 {
     /* During a sweep the account does not yet know how many pages the program will need. */
-    if (!wisp__is_sweeping(&collector->cycle) && surplus_pages(collector) != 0 &&
+    if (!wisp__holds_dead(&collector->cycle) && surplus_pages(collector) != 0 &&
         wisp__now() >= atomic_load(&collector->shed_again_at))
         wisp__run_suspended(t->host, shed, collector);
 }

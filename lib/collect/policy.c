@@ -4,6 +4,7 @@
 #define LEAST_STEP_BYTES (256 * WISP__KIB)
 /* With no limit near, a small heap reaches the top level of debt after this much. */
 #define LEAST_RUNWAY_BYTES (256 * WISP__MIB)
+#define LEAST_MARKING_RUNWAY_BYTES (32 * WISP__MIB)
 /* Allocating a KiB takes about this long, so level 1 halves a thread's speed. */
 #define BASE_PRICE_NS_PER_KIB 100
 #define DEFAULT_IDLE_NS (10 * WISP__SECOND)
@@ -36,8 +37,16 @@ static uint64_t cost_of_sparse_pages(const struct wisp__load *load)
 
 static uint64_t distance(const struct wisp__load *load)
 {
-    return wisp__max(wisp__max(load->floor_bytes, cost_of_sparse_pages(load)),
-                     load->cost_bytes / 100 * load->growth_percent);
+    uint64_t bytes = wisp__max(wisp__max(load->floor_bytes, cost_of_sparse_pages(load)),
+                               load->cost_bytes / 100 * load->growth_percent);
+    /* What is allocated beside a mark survives it, and takes up part of the next distance. */
+    return bytes + (load->is_concurrent ? wisp__min(load->tracing_bytes, bytes / 4) : 0);
+}
+
+static uint64_t head_start(const struct wisp__load *load, uint64_t room)
+{
+    uint64_t expected = wisp__max(load->tracing_bytes + load->tracing_bytes / 4, room / 8);
+    return load->is_concurrent ? wisp__min(expected, room - room / 4) : 0;
 }
 
 static bool has_limit(const struct wisp__load *load)
@@ -87,8 +96,9 @@ static unsigned level_of(const struct wisp__load *load, uint64_t debt, uint64_t 
 struct wisp__verdict wisp__policy_judge(const struct wisp__load *load, uint64_t upcoming_bytes)
 {
     uint64_t allowed = distance(load);
-    bool by_growth = load->grown_bytes >= allowed;
-    uint64_t percent = load->grown_bytes / wisp__max(allowed / 100, 1);
+    uint64_t due_at = allowed - head_start(load, allowed);
+    bool by_growth = load->grown_bytes >= due_at;
+    uint64_t percent = load->grown_bytes / wisp__max(due_at / 100, 1);
     bool by_limit = false;
     uint64_t past_limit = 0;
     if (has_limit(load)) {
@@ -99,19 +109,25 @@ struct wisp__verdict wisp__policy_judge(const struct wisp__load *load, uint64_t 
         for (size_t rule = 0; rule < 2; rule++) {
             uint64_t growth = used[rule] + upcoming_bytes;
             uint64_t room = room_above(load, bases[rule]);
-            by_limit |= growth >= room;
+            due_at = room - head_start(load, room);
+            by_limit |= growth >= due_at;
             past_limit = wisp__max(past_limit, wisp__less(growth, room));
-            percent = wisp__max(percent, growth / (room / 100));
+            percent = wisp__max(percent, growth / (due_at / 100));
         }
     }
     if (!by_growth && !by_limit)
         return (struct wisp__verdict){.percent = (unsigned)wisp__min(percent, 99)};
-    return (struct wisp__verdict){
-        .is_due = true,
-        .by_limit = !by_growth,
-        .is_long_due = by_limit || load->grown_bytes >= 2 * allowed,
-        .level = level_of(load, wisp__less(load->grown_bytes, allowed), past_limit),
-        .percent = 100};
+    uint64_t debt = wisp__less(load->grown_bytes, allowed);
+    unsigned level = level_of(load, debt, past_limit);
+    /* A marker that is behind is sure to finish, and sooner with help. So its runway is short. */
+    unsigned marking_level = level_on(wisp__max(allowed, LEAST_MARKING_RUNWAY_BYTES), debt);
+    return (struct wisp__verdict){.is_due = true,
+                                  .by_limit = !by_growth,
+                                  .is_long_due = (by_limit && !load->is_concurrent) ||
+                                                 past_limit != 0 || debt >= allowed,
+                                  .level = level,
+                                  .marking_level = (unsigned)wisp__max(level, marking_level),
+                                  .percent = 100};
 }
 
 unsigned wisp__policy_backlog_level(const struct wisp__load *load, uint64_t backlog_bytes)

@@ -5,6 +5,7 @@
  *   free pages that are still resident.
  * - The cost of a collection is its work, expressed as the live bytes that would take as long.
  * - The distance is how much may be allocated between two collections, far from the soft limit.
+ * - The head start is how much earlier a concurrent mark begins, so as to end on time.
  * - The ceiling is a third above the soft limit, which by default is where the container ends.
  * - The step is how much the footprint may grow between two collections, past the soft limit.
  * - Debt is what has been allocated since a collection fell due, or has piled up behind the
@@ -32,7 +33,9 @@ struct wisp__load {
     uint64_t soft_limit_bytes; /* UINT64_MAX if there is none */
     uint64_t cost_bytes;       /* of the last collection, without its sweep */
     uint64_t fragmented_bytes; /* the free slots that it left in pages in use */
-    uint64_t grown_bytes;      /* allocated since then, off-heap bytes included */
+    bool is_concurrent;
+    uint64_t tracing_bytes; /* allocated beside its mark */
+    uint64_t grown_bytes;   /* allocated since then, off-heap bytes included */
 
     /* These are parts of the footprint, and so include their side tables. */
     uint64_t busy_bytes;
@@ -46,7 +49,8 @@ struct wisp__verdict {
     bool by_limit;    /* it is due only because of the soft limit, and so must wait for a rest */
     bool is_long_due; /* twice the usual amount has been allocated */
     unsigned level;   /* of the debt, if the collection cannot run */
-    unsigned percent; /* of the way to being due, at most 100 */
+    unsigned marking_level; /* of the debt, if a concurrent mark is running */
+    unsigned percent;       /* of the way to being due, at most 100 */
 };
 
 uint64_t wisp__policy_root_cost(struct wisp__root_costs roots);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "world/timeline.h"
@@ -29,7 +30,9 @@ static const char *const slowing_texts[] = {
     [WISP__SLOWED_BY_LIMIT] = "the heap is so near its limit that collections cannot keep up; "
                               "raise max_bytes or soft_limit_bytes, or keep less data",
     [WISP__SLOWED_BY_FINALIZERS] =
-        "the finalizers are behind; kill objects when done with them, or make finalizers quicker"};
+        "the finalizers are behind; kill objects when done with them, or make finalizers quicker",
+    [WISP__SLOWED_BY_MARKING] = "the concurrent mark is behind, so threads help it; raising "
+                                "growth_percent gives it more time"};
 
 void wisp__reporter_init(struct wisp__reporter *reporter, struct wisp__world *world,
                          struct wisp__cycle *cycle, const wisp_config *config)
@@ -45,10 +48,17 @@ void wisp__reporter_destroy(struct wisp__reporter *reporter)
     pthread_mutex_destroy(&reporter->lock);
 }
 
+/* A program that was built before concurrent marking knows one pause to a collection. */
+static bool is_known_to_program(const struct wisp__reporter *reporter, wisp_phase phase)
+{
+    return reporter->config->size > offsetof(wisp_config, concurrent) ||
+           reporter->event.pauses == 0 || phase == WISP_PHASE_SWEEP || phase == WISP_PHASE_DONE;
+}
+
 static void call_on_phase(struct wisp__reporter *reporter, wisp_phase phase)
 {
     const wisp_config *config = reporter->config;
-    if (!config->on_phase)
+    if (!config->on_phase || !is_known_to_program(reporter, phase))
         return;
     wisp_phase_event event = reporter->event;
     event.phase = phase;
@@ -74,9 +84,8 @@ static void announce(struct wisp__reporter *reporter, wisp_phase phase)
 /* Gives the length of the phase that ends now. `span` names it if it ran on this thread. */
 static uint64_t end_phase(struct wisp__reporter *reporter, const char *span)
 {
-    const wisp_phase_event *event = &reporter->event;
-    uint64_t start = event->start_ns + event->stop_ns + event->mark_ns;
-    uint64_t now = wisp__now();
+    uint64_t start = reporter->phase_began_at;
+    uint64_t now = reporter->phase_began_at = wisp__now();
     if (span && reporter->world->timeline)
         wisp__timeline_record(reporter->world->timeline, span, start, now);
     return now - start;
@@ -85,9 +94,11 @@ static uint64_t end_phase(struct wisp__reporter *reporter, const char *span)
 void wisp__report_stop(struct wisp__reporter *reporter, enum wisp__cause cause)
 {
     wisp_phase_event *event = &reporter->event;
-    *event = (wisp_phase_event){.cause = cause_names[cause],
-                                .collection = wisp__collections_finished(reporter->cycle) + 1,
-                                .start_ns = wisp__now()};
+    if (cause != WISP__CAUSE_NONE)
+        *event = (wisp_phase_event){.cause = cause_names[cause],
+                                    .collection = wisp__collections_finished(reporter->cycle) + 1};
+    event->start_ns = reporter->phase_began_at = wisp__now();
+    event->stop_ns = event->mark_ns = 0;
     PROBE(stop, reporter->world->heap, event->collection, event->cause);
     announce(reporter, WISP_PHASE_STOP);
 }
@@ -119,10 +130,63 @@ void wisp__report_mark(struct wisp__reporter *reporter)
     announce(reporter, WISP_PHASE_MARK);
 }
 
-void wisp__report_sweep(struct wisp__reporter *reporter)
+static void prepare_advice(struct wisp__reporter *reporter, const struct wisp__blame *blame)
+{
+    enum {
+        NAMED_TYPES = 3
+    };
+    size_t used = 0;
+    for (size_t i = 0; i < NAMED_TYPES && blame->types[i].type; i++)
+        used += (size_t)snprintf(reporter->advice + used, sizeof reporter->advice - used,
+                                 "%s%.60s (%zu%%)", i ? ", " : "", blame->types[i].type->name,
+                                 blame->types[i].weight * 100 / blame->weight);
+    reporter->has_advised = true;
+}
+
+void wisp__report_traced(struct wisp__reporter *reporter, const struct wisp__marking *marking)
+{
+    const struct wisp__blame *blame = &marking->blame;
+    wisp_phase_event *event = &reporter->event;
+    event->unguarded_objects = blame->objects;
+    event->unguarded_type = blame->types[0].type ? blame->types[0].type->name : NULL;
+    if (marking->has_too_many_unguarded && !reporter->has_advised)
+        prepare_advice(reporter, blame);
+    pthread_mutex_lock(&reporter->lock);
+    reporter->stats.concurrent_collections += !marking->is_whole;
+    reporter->stats.unguarded_objects = event->unguarded_objects;
+    reporter->stats.unguarded_type = event->unguarded_type;
+    pthread_mutex_unlock(&reporter->lock);
+}
+
+void wisp__report_marked(struct wisp__reporter *reporter)
 {
     wisp_phase_event *event = &reporter->event;
     event->mark_ns = end_phase(reporter, "mark");
+    event->pauses++;
+    event->longest_pause_ns = wisp__max(event->longest_pause_ns, event->stop_ns + event->mark_ns);
+}
+
+void wisp__report_resume(struct wisp__reporter *reporter)
+{
+    PROBE(resume, reporter->world->heap, reporter->event.collection, reporter->event.mark_ns);
+    announce(reporter, WISP_PHASE_RESUME);
+}
+
+void wisp__report_concurrent(struct wisp__reporter *reporter, uint64_t start, uint64_t end)
+{
+    reporter->event.concurrent_ns += end - start;
+    reporter->phase_began_at = end;
+    if (reporter->world->timeline)
+        wisp__timeline_record(reporter->world->timeline, "concurrent mark", start, end);
+    pthread_mutex_lock(&reporter->lock);
+    reporter->stats.concurrent_mark_ns += end - start;
+    pthread_mutex_unlock(&reporter->lock);
+}
+
+void wisp__report_sweep(struct wisp__reporter *reporter)
+{
+    wisp_phase_event *event = &reporter->event;
+    (void)event;
     PROBE(sweep, reporter->world->heap, event->collection, event->mark_ns);
     announce(reporter, WISP_PHASE_SWEEP);
 }
@@ -156,17 +220,38 @@ void wisp__report_tally(struct wisp__reporter *reporter, const struct wisp__swee
     pthread_mutex_unlock(&reporter->lock);
 }
 
-void wisp__report_done(struct wisp__reporter *reporter)
+static void log_collection(const struct wisp__reporter *reporter)
 {
     const wisp_phase_event *event = &reporter->event;
-    PROBE(done, reporter->world->heap, event->collection, event->bytes_after);
+    char concurrent[WISP__LINE_BYTES / 2] = "";
+    if (event->pauses > 1)
+        (void)snprintf(concurrent, sizeof concurrent,
+                       "; %" PRIu64 " pauses, the longest " MS_FORMAT ", concurrent " MS_FORMAT
+                       ", %" PRIu64 " unguarded objects%s%.60s",
+                       event->pauses, MS_ARGS(event->longest_pause_ns),
+                       MS_ARGS(event->concurrent_ns), event->unguarded_objects,
+                       event->unguarded_type ? ", chiefly " : "",
+                       event->unguarded_type ? event->unguarded_type : "");
+    wisp__log(reporter->world->log,
+              "collection %" PRIu64 " (%s): stop " MS_FORMAT ", mark " MS_FORMAT
+              ", sweep " MS_FORMAT ", %" PRIu64 " -> %" PRIu64 " bytes%s",
+              event->collection, event->cause, MS_ARGS(event->stop_ns), MS_ARGS(event->mark_ns),
+              MS_ARGS(event->sweep_ns), event->bytes_before, event->bytes_after, concurrent);
+}
+
+void wisp__report_done(struct wisp__reporter *reporter)
+{
+    PROBE(done, reporter->world->heap, reporter->event.collection, reporter->event.bytes_after);
     call_on_phase(reporter, WISP_PHASE_DONE);
     if (reporter->config->log)
-        wisp__log(reporter->world->log,
-                  "collection %" PRIu64 " (%s): stop " MS_FORMAT ", mark " MS_FORMAT
-                  ", sweep " MS_FORMAT ", %" PRIu64 " -> %" PRIu64 " bytes",
-                  event->collection, event->cause, MS_ARGS(event->stop_ns), MS_ARGS(event->mark_ns),
-                  MS_ARGS(event->sweep_ns), event->bytes_before, event->bytes_after);
+        log_collection(reporter);
+    if (*reporter->advice)
+        wisp__log(
+            reporter->world->log,
+            "marking with the world stopped, since too many live objects are unguarded or have "
+            "a trace hook; guard these types: %s",
+            reporter->advice);
+    *reporter->advice = '\0';
     wisp__timeline_flush(reporter->world->timeline);
 }
 
@@ -199,6 +284,7 @@ wisp_stats wisp__reporter_stats(struct wisp__reporter *reporter)
     stats.slowed_by_late_thread_ns = atomic_load(&reporter->slowed_ns[WISP__SLOWED_BY_LATE_THREAD]);
     stats.slowed_by_limit_ns = atomic_load(&reporter->slowed_ns[WISP__SLOWED_BY_LIMIT]);
     stats.slowed_by_finalizers_ns = atomic_load(&reporter->slowed_ns[WISP__SLOWED_BY_FINALIZERS]);
+    stats.slowed_by_marking_ns = atomic_load(&reporter->slowed_ns[WISP__SLOWED_BY_MARKING]);
     return stats;
 }
 

@@ -8,6 +8,7 @@
 #include <wisp/stats.h>
 
 #include "collect/cycle.h"
+#include "collect/mark.h"
 #include "collect/sweep.h"
 #include "world/stop.h"
 
@@ -16,6 +17,7 @@ enum wisp__slowing {
     WISP__SLOWED_BY_LATE_THREAD,
     WISP__SLOWED_BY_LIMIT,
     WISP__SLOWED_BY_FINALIZERS,
+    WISP__SLOWED_BY_MARKING,
     WISP__SLOWINGS
 };
 
@@ -24,6 +26,9 @@ struct wisp__reporter {
     struct wisp__cycle *cycle;
     const wisp_config *config;
     wisp_phase_event event; /* of the current attempt */
+    uint64_t phase_began_at;
+    char advice[WISP__LINE_BYTES / 2]; /* the types to guard, until they have been logged */
+    bool has_advised;
 
     pthread_mutex_t lock; /* for the two below, and held only to copy */
     wisp_stats stats;
@@ -39,15 +44,19 @@ void wisp__reporter_init(struct wisp__reporter *reporter, struct wisp__world *wo
                          struct wisp__cycle *cycle, const wisp_config *config);
 void wisp__reporter_destroy(struct wisp__reporter *reporter);
 
-/* The phases, in order. All but the last need the role. */
+/* The phases, in order. All but the last need the role. A later pause of a mark has no cause. */
 void wisp__report_stop(struct wisp__reporter *reporter, enum wisp__cause cause);
 void wisp__report_postponed(struct wisp__reporter *reporter,
                             const struct wisp__postponement *postponement);
 void wisp__report_mark(struct wisp__reporter *reporter);
+void wisp__report_resume(struct wisp__reporter *reporter);
 void wisp__report_sweep(struct wisp__reporter *reporter);
 void wisp__report_done(struct wisp__reporter *reporter);
 
 /* These only count, and run no callback. */
+void wisp__report_traced(struct wisp__reporter *reporter, const struct wisp__marking *marking);
+void wisp__report_marked(struct wisp__reporter *reporter);
+void wisp__report_concurrent(struct wisp__reporter *reporter, uint64_t start, uint64_t end);
 void wisp__report_pause(struct wisp__reporter *reporter, uint64_t pause_ns);
 void wisp__report_tally(struct wisp__reporter *reporter, const struct wisp__sweep_tally *tally);
 

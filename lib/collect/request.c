@@ -15,11 +15,62 @@ void wisp__request_collection(struct wisp__collector *collector, enum wisp__caus
         wisp__worker_wake(&collector->background);
 }
 
+uint64_t wisp__help_mark(struct wisp__collector *collector)
+{
+    struct wisp__cycle *cycle = &collector->cycle;
+    if (wisp__team_assist(&collector->team))
+        return 0;
+    /* Whoever has the role notifies when it lets go. */
+    if (!wisp__role_try_take(&cycle->role))
+        return WISP__FOREVER;
+    uint64_t wait = wisp__is_marking(cycle) ? wisp__cycle_advance(collector, 0) : 0;
+    wisp__role_release(&cycle->role);
+    return wait;
+}
+
+static bool finish(struct wisp__collector *collector, uint64_t collections, uint64_t deadline)
+{
+    struct wisp__cycle *cycle = &collector->cycle;
+    for (;;) {
+        uint32_t ticket = wisp__wakeup_ticket(&cycle->changed);
+        if (wisp__collections_finished(cycle) >= collections)
+            return true;
+        if (wisp__cycle_help(collector))
+            continue;
+        uint64_t wait = WISP__FOREVER;
+        if (wisp__is_marking(cycle)) {
+            uint64_t now = wisp__now();
+            if (wisp__is_postponed(cycle) && now >= deadline)
+                return false;
+            wait = wisp__help_mark(collector);
+            /* Its own step has used up the ticket. */
+            if (wait != WISP__FOREVER)
+                ticket = wisp__wakeup_ticket(&cycle->changed);
+            if (wisp__is_postponed(cycle))
+                wait = wisp__min(wait, wisp__less(deadline, now));
+        }
+        if (wait != 0)
+            wisp__wakeup_wait(&cycle->changed, ticket, wait);
+    }
+}
+
+bool wisp__finish_collection(struct wisp__collector *collector, uint64_t deadline)
+{
+    return finish(collector, wisp__collections_started(&collector->cycle), deadline);
+}
+
+void wisp__finish_sweep(struct wisp__collector *collector)
+{
+    uint64_t position = atomic_load(&collector->cycle.position);
+    if (wisp__state_at(position) >= WISP__MARKED)
+        finish(collector, (position >> WISP__STATE_BITS) + 1, WISP__FOREVER);
+}
+
 bool wisp__collect_if_wanted(struct wisp__collector *collector)
 {
     struct wisp__cycle *cycle = &collector->cycle;
     bool collected = false;
-    wisp__cycle_finish(collector);
+    wisp__finish_sweep(collector);
     if (wisp__role_try_take(&cycle->role)) {
         struct wisp__collection collection = {
             .collector = collector, .cause = (enum wisp__cause)atomic_load(&cycle->wanted)};
@@ -48,11 +99,18 @@ void wisp__collect(void *arg)
     struct wisp__collection *collection = arg;
     struct wisp__collector *collector = collection->collector;
     struct wisp__cycle *cycle = &collector->cycle;
-    for (bool tried = false, collected = false; !collected; tried = true) {
-        wisp__cycle_finish(collector);
+    uint64_t own = 0; /* the number of the collection that this call started */
+    for (bool tried = false; own == 0; tried = true) {
+        if (!wisp__finish_collection(collector, collection->deadline)) {
+            if (!has_been_met(collection))
+                wisp__request_collection(collector, collection->cause);
+            return;
+        }
         uint32_t ticket = wisp__wakeup_ticket(&cycle->changed);
         if (has_been_met(collection))
             break;
+        if (wisp__cycle_state(cycle) >= WISP__MARKING)
+            continue;
         uint64_t now = wisp__now();
         uint64_t retry_at = atomic_load(&cycle->retry_at);
         /* The deadline is for late threads, not for another thread's long mark. */
@@ -61,8 +119,9 @@ void wisp__collect(void *arg)
             return;
         }
         if (now >= retry_at && wisp__role_try_take(&cycle->role)) {
-            collected = !has_been_met(collection) && wisp__cycle_state(cycle) == WISP__IDLE &&
-                        wisp__cycle_attempt(collection);
+            if (!has_been_met(collection) && wisp__cycle_state(cycle) == WISP__IDLE &&
+                wisp__cycle_attempt(collection))
+                own = wisp__collections_started(cycle);
             wisp__role_release(&cycle->role);
             continue;
         }
@@ -72,6 +131,5 @@ void wisp__collect(void *arg)
             until = wisp__min(until, wisp__max(collection->deadline, now));
         wisp__wakeup_wait(&cycle->changed, ticket, until == WISP__FOREVER ? until : until - now);
     }
-    wisp__cycle_finish(collector);
-    collection->done = true;
+    collection->done = finish(collector, own ? own : collection->after + 1, collection->deadline);
 }

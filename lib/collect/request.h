@@ -14,6 +14,17 @@ void wisp__request_collection(struct wisp__collector *collector, enum wisp__caus
  * takes over a retry, or a large sweep. While suspended. */
 bool wisp__collect_if_wanted(struct wisp__collector *collector);
 
+/* Does a little of a concurrent mark, as its lead or beside that. Gives zero if there may be more
+ * to do at once, or else how long to wait, at most, for the cycle to change. While suspended. */
+uint64_t wisp__help_mark(struct wisp__collector *collector);
+
+/* Helps, and waits until every collection that has started is finished. False if one of its pauses
+ * is still postponed at `deadline`. While suspended. */
+bool wisp__finish_collection(struct wisp__collector *collector, uint64_t deadline);
+
+/* The same, but only for a collection whose mark is over. */
+void wisp__finish_sweep(struct wisp__collector *collector);
+
 /* Runs or waits for a struct wisp__collection. While suspended. */
 void wisp__collect(void *collection);
 

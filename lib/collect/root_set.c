@@ -50,7 +50,6 @@ static void visit_finalizer_queue(const struct wisp__space *space,
 struct wisp__root_work wisp__root_set_visit(struct wisp__world *world, unsigned kinds,
                                             const struct wisp__root_set_visitor *visitor)
 {
-    WISP__CHECK(wisp__is_stopped(world->space));
     struct wisp__root_work work = {0};
     struct wisp__root_set_visitor for_handles = *visitor;
     if (kinds >> WISP__ROOT_HANDLE & 1)

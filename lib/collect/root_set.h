@@ -39,8 +39,8 @@ struct wisp__root_work {
     size_t source_pointers;
 };
 
-/* Visits the roots of the `kinds` whose bits are set. With the world stopped, the cursors revoked
- * and the sources' lock held. */
+/* Visits the roots of the `kinds` whose bits are set. It needs the collector's role. Sources and
+ * locals also need the world stopped, the cursors revoked and the sources' lock held. */
 struct wisp__root_work wisp__root_set_visit(struct wisp__world *world, unsigned kinds,
                                             const struct wisp__root_set_visitor *visitor);
 

@@ -2,22 +2,27 @@
  *
  * A large array is scanned in pieces. Its tasks are the nodes of a binary tree over the pieces,
  * numbered from 1 as in a heap, so that one stack item can hand half of the array to a helper. */
+#include "base/testing.h"
 #include "collect/team.h"
 #include "heap/marks.h"
 #include "heap/pool.h"
 #include "heap/serial.h"
 
-/* Relaxed atomics, because two markers may be scanning this object. */
+/* A CAS, since the program may be storing a new value, whose barrier then marks it. Relaxed: NULL
+ * publishes nothing. */
 static void scan_until_killed(struct wisp__marker *marker, void **refs, size_t count)
 {
     const struct wisp__space *space = marker->team->space;
     for (size_t i = 0; i < count; i++) {
-        void *obj = __atomic_load_n(&refs[i], __ATOMIC_RELAXED);
+        void *obj = (void *)wisp__read_field(&refs[i]);
         size_t granule = wisp__granule_of_object(space, obj);
-        if (granule != WISP__NO_GRANULE && wisp__is_killed(space, granule))
-            __atomic_store_n(&refs[i], NULL, __ATOMIC_RELAXED);
-        else
+        if (granule == WISP__NO_GRANULE || !wisp__is_killed(space, granule)) {
             wisp__marker_visit(marker, obj);
+            continue;
+        }
+        wisp__step("mark.clearing_killed");
+        __atomic_compare_exchange_n(&refs[i], &obj, NULL, false, __ATOMIC_RELAXED,
+                                    __ATOMIC_RELAXED);
     }
 }
 
@@ -34,7 +39,11 @@ static void scan_elements(struct wisp__marker *marker, const struct wisp__op *op
     case WISP__OP_STRUCTS:
         wisp__scan_structs(&marker->tracer, op->element, first, count);
         break;
+    case WISP__OP_EPHEMERON:
+        wisp__ephemeron_visit(marker, (void **)(void *)first, (void **)(void *)first + 1, false);
+        break;
     case WISP__OP_HOOK:
+        WISP__CHECK(wisp__is_stopped(marker->team->space));
         op->hook(&marker->tracer, first);
         break;
     }
@@ -49,7 +58,7 @@ static void scan_spaced_refs(struct wisp__marker *marker, const char *ref, size_
         size_t batch = wisp__min(count, sizeof gathered / sizeof *gathered);
         size_t kept = 0;
         for (size_t i = 0; i < batch; i++, ref += stride) {
-            void *obj = *(void *const *)ref;
+            void *obj = (void *)wisp__read_field(ref);
             gathered[kept] = obj;
             kept += obj != NULL;
         }
@@ -102,15 +111,40 @@ static size_t scan_piece(struct wisp__marker *marker, size_t granule, const stru
         wisp__marker_push(marker, wisp__task(granule, 2 * node + 1));
     size_t first = wisp__min((node - leaves) * per_piece, count);
     size_t length = wisp__min(per_piece, count - first);
+    wisp__step("mark.piece");
     scan_elements(marker, op, wisp__address_of(space, granule) + op->offset + first * op->stride,
                   length);
     return length;
 }
 
+void wisp__scan_whole(struct wisp__marker *marker, size_t granule)
+{
+    const struct wisp__space *space = marker->team->space;
+    const struct wisp__page *page = wisp__page_of(space, granule);
+    const struct wisp__layout *layout = page->pool->layout;
+    for (const struct wisp__op *op = layout->ops; op < layout->ops + layout->op_count; op++)
+        scan_elements(marker, op, wisp__address_of(space, granule) + op->offset,
+                      wisp__op_count(op, page->slot_bytes));
+}
+
+/* Whether the object was left for a pause. */
+static bool defer(struct wisp__marker *marker, size_t granule, const struct wisp__layout *layout)
+{
+    if (marker->deferral == WISP__DEFER_NOTHING ||
+        (marker->deferral == WISP__DEFER_HOOKED ? !layout->has_hook : layout->is_guarded))
+        return false;
+    uint32_t *entry = wisp__vector_push(&marker->unguarded, sizeof *entry);
+    if (entry)
+        *entry = (uint32_t)granule;
+    else
+        wisp__leave_for_rescan(marker->team->space, wisp__task(granule, 0));
+    return true;
+}
+
 size_t wisp__scan_by_ops(struct wisp__marker *marker, uintptr_t item)
 {
     const struct wisp__space *space = marker->team->space;
-    size_t granule = wisp__item_granule(marker, item);
+    size_t granule = wisp__item_granule(space, item);
     size_t task = wisp__task_number(item);
     const struct wisp__page *page = wisp__page_of(space, granule);
     const struct wisp__layout *layout = page->pool->layout;
@@ -119,6 +153,8 @@ size_t wisp__scan_by_ops(struct wisp__marker *marker, uintptr_t item)
         wisp__ephemerons_key_marked(marker, granule);
     else if (task != 0)
         return 1 + scan_piece(marker, granule, large, task) / 4;
+    if (defer(marker, granule, layout))
+        return 1;
     for (const struct wisp__op *op = layout->ops; op < layout->ops + layout->op_count; op++)
         if (op != large)
             scan_elements(marker, op, wisp__address_of(space, granule) + op->offset,

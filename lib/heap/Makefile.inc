@@ -9,4 +9,5 @@ libwisp_la_SOURCES += \
     lib/heap/pool.c \
     lib/heap/scavenge.c \
     lib/heap/serial.c \
+    lib/heap/shadow.c \
     lib/heap/space.c

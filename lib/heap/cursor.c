@@ -90,7 +90,8 @@ bool wisp__cursor_take_run(struct wisp__space *space, struct wisp__cursors *curs
     /* Pairs with the acquire in weak get's slow path: whoever sees the stamp sees that the sweeper
      * cleared the serial of the slot's last object. */
     wisp__fence(memory_order_release);
-    wisp__marks_fill(space, first, end, stride, space->fresh_colour);
+    wisp__marks_fill(space, first, end, stride, wisp__colour_of_new(space, cursor->pool->layout));
+    wisp__cursors_note_floating(space, cursors, cursor->pool, bytes);
     cursors->uncounted_bytes += bytes;
     return true;
 }

@@ -6,6 +6,7 @@
 #ifndef WISP_HEAP_CURSOR_H
 #define WISP_HEAP_CURSOR_H
 
+#include "heap/marks.h"
 #include "heap/pool.h"
 
 /* A thread's first window of a pool is small, and each later one doubles, so that many types on
@@ -31,7 +32,16 @@ struct wisp__cursors {
     size_t count;
     uint32_t first_active;  /* the list of those that have had a window since the last pause */
     size_t uncounted_bytes; /* in runs that pacing has not yet been told of */
+    size_t floating_bytes;  /* born marked, since the last pause */
 };
+
+static inline void wisp__cursors_note_floating(const struct wisp__space *space,
+                                               struct wisp__cursors *cursors,
+                                               const struct wisp__pool *pool, size_t bytes)
+{
+    if (wisp__is_tracing(space) && pool->layout->is_guarded)
+        cursors->floating_bytes += bytes;
+}
 
 /* Makes room for a pool number. This moves the cursors. */
 bool wisp__cursors_reach(struct wisp__cursors *cursors, uint32_t pool_number);

@@ -39,9 +39,10 @@ uint64_t wisp__finalizable_queue_due(struct wisp__space *space, _Atomic uint64_t
 
 void wisp__finalizable_take(struct wisp__space *space, struct wisp__page *page, size_t granule)
 {
-    unsigned mark = atomic_load_explicit(&space->marks[granule], memory_order_acquire);
+    /* One operation, since a concurrent marker may be changing the colour. */
+    unsigned mark = atomic_fetch_and_explicit(&space->marks[granule], (uint8_t)~WISP__MARK_PENDING,
+                                              memory_order_acquire);
     WISP__CHECK(mark & WISP__MARK_PENDING);
-    wisp__set_mark(space, granule, mark & ~(unsigned)WISP__MARK_PENDING);
     atomic_fetch_sub(&page->pending_finalizers, 1);
 }
 

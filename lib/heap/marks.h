@@ -54,6 +54,20 @@ static inline void wisp__colours_end_mark(struct wisp__space *space)
     space->live_colours = space->page_colour = space->marked_colour;
 }
 
+/* Whether a mark is looking for what the roots reach. In a scope this cannot change. */
+static inline bool wisp__is_tracing(const struct wisp__space *space)
+{
+    return space->live_colours == WISP__MARK_COLOURS;
+}
+
+/* During a concurrent mark a new guarded object is born marked, since the barrier sees all that is
+ * stored in it. An unguarded one is born unmarked, so that pauses read it only if it is reached. */
+static inline uint8_t wisp__colour_of_new(const struct wisp__space *space,
+                                          const struct wisp__layout *layout)
+{
+    return layout->is_guarded ? space->fresh_colour : space->page_colour;
+}
+
 /* Relaxed: a slot's owner, or the pause, orders the accesses that matter. */
 static inline uint8_t wisp__mark(const struct wisp__space *space, size_t granule)
 {

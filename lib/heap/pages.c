@@ -151,11 +151,12 @@ struct wisp__page *wisp__pages_assign(struct wisp__space *space, size_t first,
     page->all_free = true;
     space->page_types[first] = pool->layout->type;
     space->page_scans[first] = pool->scan;
+    space->guarded_scans[first] = pool->layout->is_guarded ? pool->scan : WISP__SCAN_BY_OPS;
     for (uint32_t i = 1; i < wisp__pages_for(slot_bytes); i++)
-        page[i].pages_from_head = i;
-    /* A child forked at any point here must not find a pool on a half-described page. */
-    atomic_signal_fence(memory_order_release);
-    page->pool = pool;
+        atomic_store_explicit(&page[i].pages_from_head, i, memory_order_relaxed);
+    /* Release pairs with the load of `pool` by a concurrent marker, or a forked child: neither may
+     * find a pool on a half-described page. */
+    atomic_store_explicit(&page->pool, pool, memory_order_release);
     /* Relaxed: a running sweep only needs to see that this is not the old colour. */
     atomic_store_explicit(&page->colour, space->page_colour, memory_order_relaxed);
     if (pool->finalizable)
@@ -170,11 +171,12 @@ void wisp__pages_release(struct wisp__space *space, struct wisp__page *page)
     if (page->pool->finalizable)
         atomic_fetch_and(&space->finalizable[first / WISP__CHUNK_PAGES], ~bit_of(first));
     wisp__page_reclaim(space, page);
-    page->pool = NULL;
+    /* Relaxed, here and below: offering the pages publishes it all. */
+    atomic_store_explicit(&page->pool, NULL, memory_order_relaxed);
     atomic_store_explicit(&page->colour, 0, memory_order_relaxed);
     atomic_store_explicit(&page->has_serials, false, memory_order_relaxed);
     for (size_t i = 1; i < count; i++)
-        page[i].pages_from_head = 0;
+        atomic_store_explicit(&page[i].pages_from_head, 0, memory_order_relaxed);
     /* Only the first page draws serials, so only it can have retired. */
     size_t retired = wisp__page_is_retired(page);
     if (retired) {
@@ -206,6 +208,7 @@ static size_t settle_taken_page(struct wisp__space *space, size_t index)
 void wisp__pages_after_fork(struct wisp__space *space)
 {
     size_t used = 0;
+    space->shadow_is_stale = true;
     for (size_t index = 0, end = wisp__page_count(space); index < end;) {
         bool is_free = atomic_load(&space->free[index / WISP__CHUNK_PAGES]) & bit_of(index);
         size_t count = is_free ? 0 : settle_taken_page(space, index);

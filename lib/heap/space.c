@@ -2,7 +2,6 @@
 
 #include <errno.h>
 
-#include "base/check.h"
 #include "base/report.h"
 #include "base/testing.h"
 #include "heap/huge.h"
@@ -11,6 +10,7 @@
 #include "heap/poison.h"
 #include "heap/pool.h"
 #include "heap/serial.h"
+#include "heap/shadow.h"
 
 enum table {
     DATA,
@@ -19,6 +19,7 @@ enum table {
     PAGES,
     TYPES,
     SCANS,
+    GUARDED_SCANS,
     FREE,
     RESIDENT,
     SERIALS_TOUCHED,
@@ -33,6 +34,7 @@ static const size_t bytes_per_chunk[TABLE_COUNT] = {
     [PAGES] = WISP__CHUNK_PAGES * sizeof(struct wisp__page),
     [TYPES] = WISP__CHUNK_PAGES * sizeof(void *),
     [SCANS] = WISP__CHUNK_PAGES * sizeof(uint64_t),
+    [GUARDED_SCANS] = WISP__CHUNK_PAGES * sizeof(uint64_t),
     [FREE] = sizeof(uint64_t),
     [RESIDENT] = sizeof(uint64_t),
     [SERIALS_TOUCHED] = sizeof(uint64_t),
@@ -85,6 +87,7 @@ int wisp__space_init(struct wisp__space *space, const wisp_config *config)
     space->pages = table_start(space, PAGES);
     space->page_types = table_start(space, TYPES);
     space->page_scans = table_start(space, SCANS);
+    space->guarded_scans = table_start(space, GUARDED_SCANS);
     space->free = table_start(space, FREE);
     space->resident = table_start(space, RESIDENT);
     space->serials_touched = table_start(space, SERIALS_TOUCHED);
@@ -94,6 +97,9 @@ int wisp__space_init(struct wisp__space *space, const wisp_config *config)
         space->max_pages = wisp__min(space->max_pages, config->max_bytes / WISP__PAGE_BYTES);
     space->marked_colour = space->fresh_colour = WISP__MARK_COLOUR_A;
     space->live_colours = space->page_colour = WISP__MARK_COLOUR_A;
+    /* Without the address space for it, verify does not check the barrier. */
+    if (config->verify)
+        space->shadow = wisp__reserve(space->reserved_pages * WISP__SHADOW_BYTES_PER_PAGE);
     space->serial_seed = wisp__random_seed();
     pthread_mutex_init(&space->grow_lock, NULL);
     wisp__poison_init(space, config->torture != 0);
@@ -106,6 +112,8 @@ void wisp__space_destroy(struct wisp__space *space)
     wisp__poison_destroy(space);
     wisp__pools_destroy(space);
     pthread_mutex_destroy(&space->grow_lock);
+    if (space->shadow)
+        wisp__unreserve((void *)space->shadow, space->reserved_pages * WISP__SHADOW_BYTES_PER_PAGE);
     wisp__unreserve(space->mapping, space->mapping_bytes);
 }
 
@@ -121,7 +129,9 @@ static bool commit_pages(struct wisp__space *space, size_t first, size_t count)
         if (!wisp__commit((char *)table_start(space, table) + from, to - from))
             return false;
     }
-    return true;
+    return !space->shadow ||
+           wisp__commit((char *)space->shadow + first * WISP__SHADOW_BYTES_PER_PAGE,
+                        count * WISP__SHADOW_BYTES_PER_PAGE);
 }
 
 static bool grow_locked(struct wisp__space *space, size_t first, size_t wanted)
@@ -176,7 +186,6 @@ void wisp__touch_serials(struct wisp__space *space, size_t chunk, uint64_t pages
 
 size_t wisp__space_object_at(const struct wisp__space *space, size_t offset)
 {
-    WISP__CHECK(wisp__is_stopped(space));
     size_t index = offset / WISP__PAGE_BYTES;
     if (index >= wisp__page_count(space))
         return WISP__NO_GRANULE;

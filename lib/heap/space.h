@@ -29,9 +29,9 @@
 
 struct wisp__page {
     _Alignas(WISP__CACHE_LINE) struct wisp__stack_entry link; /* in its pool's stack */
-    struct wisp__pool *pool;  /* NULL if the page is free, or continues a large object */
-    size_t slot_bytes;        /* for a large object, its whole size */
-    uint32_t pages_from_head; /* nonzero if it continues a large object */
+    struct wisp__pool *_Atomic pool;  /* NULL if the page is free, or continues a large object */
+    size_t slot_bytes;                /* for a large object, its whole size */
+    _Atomic uint32_t pages_from_head; /* nonzero if it continues a large object */
     _Atomic uint32_t next_serial;
     uint16_t slot_count;
     uint16_t next_slot; /* slots before it have been handed to threads since the last sweep */
@@ -60,6 +60,8 @@ struct wisp__space {
     struct wisp__page *pages;
     const wisp_type **page_types;
     uint64_t *page_scans;              /* each page's wisp__pool.scan, dense for the marker */
+    uint64_t *guarded_scans;           /* the same, but WISP__SCAN_BY_OPS for an unguarded type */
+    _Atomic uint16_t *shadow;          /* see shadow.h; NULL without verify */
     _Atomic uint64_t *free;            /* one bit per page */
     _Atomic uint64_t *resident;        /* the page has been written since it was last given back */
     _Atomic uint64_t *serials_touched; /* the same for its part of the serials */
@@ -70,11 +72,13 @@ struct wisp__space {
     size_t first_huge_chunk; /* SIZE_MAX without huge pages */
     /* See marks.h. Only a pause changes these four. */
     uint8_t marked_colour; /* what the marker paints */
-    uint8_t fresh_colour;  /* what a new object gets */
+    uint8_t fresh_colour;  /* what a new object gets, if it is guarded */
     uint8_t live_colours;  /* what a weak pointer's target must have */
     uint8_t page_colour;   /* what a page gets when it is swept or assigned */
     _Atomic bool is_stopped;
-    bool poisons; /* see poison.h */
+    _Atomic bool needs_rescan; /* some page does */
+    bool shadow_is_stale; /* a thread vanished in a fork, perhaps between a store and its note */
+    bool poisons;         /* see poison.h */
     bool poison_fills;
     uint64_t serial_seed;
     void *mapping;
@@ -102,7 +106,8 @@ void wisp__space_destroy(struct wisp__space *space);
 bool wisp__space_grow(struct wisp__space *space, size_t seen_count, size_t wanted);
 
 /* The first granule of the object that holds the byte at `offset`, or WISP__NO_GRANULE.
- * Only with the world stopped and the cursors revoked. */
+ * Not during a sweep. Unless the cursors are revoked, it may give a slot that holds no object yet.
+ */
 size_t wisp__space_object_at(const struct wisp__space *space, size_t offset);
 
 /* Notes that the serials of some `pages` of a chunk take up memory. */
@@ -127,7 +132,7 @@ static inline uint64_t wisp__space_footprint(const struct wisp__space *space, si
     size_t with_serials =
         wisp__min(atomic_load_explicit(&space->serial_pages, memory_order_relaxed), pages);
     size_t bytes_each = WISP__PAGE_BYTES + WISP__PAGE_GRANULES + sizeof(struct wisp__page) +
-                        sizeof *space->page_types + sizeof *space->page_scans;
+                        sizeof *space->page_types + 2 * sizeof *space->page_scans;
     return wisp__less(pages * bytes_each + with_serials * WISP__PAGE_GRANULES * sizeof(uint32_t),
                       atomic_load_explicit(&space->hole_bytes, memory_order_relaxed));
 }

@@ -14,7 +14,8 @@ static void walk_field(struct wisp__edge_walker *walker, struct wisp__edge_path 
         for (; path->index < count; path->index++) {
             const void *target = ((void **)first)[path->index];
             if (target)
-                walker->visit(walker, &(struct wisp__edge){target, path, NULL});
+                walker->visit(
+                    walker, &(struct wisp__edge){target, path, NULL, (void **)first + path->index});
         }
     } else if (field->kind == WISP_KIND_STRUCT) {
         for (; path->index < count; path->index++)
@@ -50,7 +51,7 @@ static void walk_struct(struct wisp__edge_walker *walker, const wisp_type *type,
 static void trace_strong(wisp_tracer *tracer, const void *obj)
 {
     struct wisp__edge_walker *walker = (struct wisp__edge_walker *)tracer;
-    walker->visit(walker, &(struct wisp__edge){obj, walker->in_hook, NULL});
+    walker->visit(walker, &(struct wisp__edge){obj, walker->in_hook, NULL, NULL});
 }
 
 static void trace_structs(wisp_tracer *tracer, const struct wisp__layout *layout, char *structs,
@@ -66,7 +67,7 @@ static void trace_ephemeron(wisp_tracer *tracer, void **key, void **value)
 {
     struct wisp__edge_walker *walker = (struct wisp__edge_walker *)tracer;
     if (*value)
-        walker->visit(walker, &(struct wisp__edge){*value, walker->in_hook, *key});
+        walker->visit(walker, &(struct wisp__edge){*value, walker->in_hook, *key, NULL});
 }
 
 struct wisp__edge_walker wisp__edge_walker(void (*visit)(struct wisp__edge_walker *,

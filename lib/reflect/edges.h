@@ -18,6 +18,7 @@ struct wisp__edge {
     const void *target; /* not NULL, but it may be tagged, or not into the heap at all */
     const struct wisp__edge_path *path; /* NULL if a root source reported it */
     const void *key;                    /* if set, it is strong only while this is alive */
+    const void *field_address;          /* NULL unless a descriptor lists the field */
 };
 
 /* Embed it first in a tool's own state. `tracer` also serves root sources. */

@@ -32,6 +32,12 @@ static int absorb(struct wisp__layout *layout, const wisp_field *field, uint32_t
     if (field && (part->has_dispose || part->has_finalize))
         return wisp__fail(EINVAL, "type %s: field %s embeds %s, which has dispose or finalize",
                           type->name, field->name, part->type->name);
+    /* A struct that is itself declared guarded makes all its fields so. */
+    if (!layout->plain_field && !(field && field->guarded)) {
+        layout->plain_field = part->plain_field;
+        layout->plain_field_owner = part->plain_field_owner;
+    }
+    layout->has_hook |= part->has_hook;
     layout->has_init |= part->has_init;
     layout->has_dispose |= part->has_dispose;
     layout->has_finalize |= part->has_finalize;
@@ -48,6 +54,8 @@ static int summarize(struct wisp__layout *layout, const wisp_type *type, uint32_
                                     .has_init = type->init != NULL,
                                     .has_dispose = type->dispose != NULL,
                                     .has_finalize = type->finalize != NULL,
+                                    .has_hook =
+                                        type->trace && type->trace != wisp__trace_leading_ephemeron,
                                     .op_count = type->field_count + 1};
     int error = type->base ? absorb(layout, NULL, nesting) : 0;
     for (size_t i = 0; i < type->field_count && !error; i++) {
@@ -56,7 +64,15 @@ static int summarize(struct wisp__layout *layout, const wisp_type *type, uint32_
             layout->flex = field;
         if (field->kind == WISP_KIND_STRUCT)
             error = absorb(layout, field, nesting);
+        if (wisp__field_is_strong(field) && !field->guarded && !layout->plain_field) {
+            layout->plain_field = field;
+            layout->plain_field_owner = type;
+        }
     }
+    if (!error && type->guarded && layout->plain_field)
+        error = wisp__fail(
+            EINVAL, "type %s is guarded, but the field %s.%s is not declared with WISP_GUARDED",
+            type->name, layout->plain_field_owner->name, layout->plain_field->name);
     return error;
 }
 
@@ -108,12 +124,15 @@ static void append_all(struct wisp__layout *layout)
     for (size_t i = 0; i < type->field_count; i++)
         if (&type->fields[i] != layout->flex)
             append_field(layout, &type->fields[i]);
-    if (type->trace)
+    if (type->trace == wisp__trace_leading_ephemeron)
+        append(layout, (struct wisp__op){.kind = WISP__OP_EPHEMERON, .count = 1});
+    else if (type->trace)
         append(layout, (struct wisp__op){.kind = WISP__OP_HOOK, .count = 1, .hook = type->trace});
     size_t fixed_ops = layout->op_count;
     if (layout->flex)
         append_field(layout, layout->flex);
     layout->traces_flex = layout->op_count != fixed_ops;
+    layout->is_guarded = !layout->has_hook && (type->guarded || layout->op_count == 0);
 }
 
 static void publish(struct wisp__layout *layout)

@@ -20,6 +20,7 @@ enum wisp__op_kind {
     WISP__OP_REFS,
     WISP__OP_UNTIL_KILLED,
     WISP__OP_STRUCTS,
+    WISP__OP_EPHEMERON, /* a key, and then its value */
     WISP__OP_HOOK
 };
 
@@ -42,10 +43,19 @@ struct wisp__layout {
     bool has_init;
     bool has_dispose;
     bool has_finalize;
+    bool has_hook;
+    /* The first strong field that is not declared guarded, and the type that lists it. */
+    const wisp_field *plain_field;
+    const wisp_type *plain_field_owner;
+    bool is_guarded;  /* a marker may read it while the program runs */
     bool traces_flex; /* then the last op is the flexible member's, with a count of zero */
     size_t op_count;
     struct wisp__op ops[];
 };
+
+/* The trace hook of a type of wisp's own that starts with an ephemeron's key and value. The marker
+ * knows it, and so need not call it. The type counts as guarded if it says so. */
+void wisp__trace_leading_ephemeron(wisp_tracer *tracer, void *self);
 
 /* NULL if the type has not been compiled. */
 static inline const struct wisp__layout *wisp__layout_if_ready(const wisp_type *type)

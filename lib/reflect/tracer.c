@@ -27,3 +27,8 @@ void wisp_trace_ephemeron(wisp_tracer *tracer, void **key, void **value)
     tracer->reports++;
     tracer->ephemeron(tracer, key, value);
 }
+
+void wisp__trace_leading_ephemeron(wisp_tracer *tracer, void *self)
+{
+    wisp_trace_ephemeron(tracer, self, (void **)self + 1);
+}

@@ -57,7 +57,9 @@ static void *make_large(wisp_thread *t, const struct wisp__need *need)
     wisp__pages_assign(space, zeroing.first, need->pool, zeroing.bytes);
     /* Pairs with the acquire in weak get's slow path, as for a run of small slots. */
     wisp__fence(memory_order_release);
-    wisp__set_mark(space, zeroing.first * WISP__PAGE_GRANULES, space->fresh_colour);
+    wisp__set_mark(space, zeroing.first * WISP__PAGE_GRANULES,
+                   wisp__colour_of_new(space, need->pool->layout));
+    wisp__cursors_note_floating(space, &t->cursors, need->pool, zeroing.bytes);
     wisp__account_add(&t->heap->collector.account, wisp__round_up(zeroing.bytes, WISP__PAGE_BYTES));
     return need->memory;
 }
@@ -100,17 +102,30 @@ static void *new_from_pages(wisp_thread *t, struct wisp__pool_cursor *cursor,
     return obj;
 }
 
-/* While a late thread postpones collection, the retries are the background thread's. */
+static void begin_tortured_mark(void *arg)
+{
+    struct wisp__collector *collector = arg;
+    wisp__want_collection(&collector->cycle, WISP__CAUSE_TORTURE);
+    wisp__collect_if_wanted(collector);
+}
+
+/* A concurrent mark begins as soon as the last has ended, and is finished at the next count. While
+ * a late thread postpones collection, the retries are the background thread's. */
 static void torture(wisp_thread *t)
 {
     wisp_heap *heap = t->heap;
     struct wisp__cycle *cycle = &heap->collector.cycle;
     struct wisp__collection collection = {.collector = &heap->collector,
                                           .cause = WISP__CAUSE_TORTURE,
-                                          .after = wisp__collections_started(cycle)};
+                                          .after = heap->config.concurrent
+                                                       ? wisp__collections_finished(cycle)
+                                                       : wisp__collections_started(cycle)};
     if ((atomic_fetch_add(&heap->tortured_allocations, 1) + 1) % heap->config.torture == 0 &&
         !wisp__is_postponed(cycle))
         wisp__run_suspended(t->host, wisp__collect, &collection);
+    if (heap->config.concurrent && !t->does_chores && wisp__cycle_state(cycle) == WISP__IDLE &&
+        !wisp__is_postponed(cycle))
+        wisp__run_suspended(t->host, begin_tortured_mark, &heap->collector);
 }
 
 static __attribute__((noinline)) void *new_slow(wisp_thread *t, const struct wisp__layout *layout,

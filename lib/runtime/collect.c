@@ -62,7 +62,10 @@ void wisp_request_collect(wisp_heap *heap)
 static void await_finalizers(void *arg)
 {
     struct wisp__collector *collector = arg;
-    wisp__cycle_finish(collector);
+    /* A mark that is still tracing has found nothing dead yet. */
+    if (wisp__cycle_state(&collector->cycle) != WISP__TRACING)
+        wisp__finish_collection(collector,
+                                wisp__now() + collector->config->collect_wait_ms * WISP__MS);
     wisp__finalizers_await(&collector->finalizers, WISP__FOREVER);
 }
 

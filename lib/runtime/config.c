@@ -37,6 +37,8 @@ const struct wisp__setting wisp__settings[] = {
      "The longest that stopped threads wait for the next late one."},
     {SETTING(idle_collect_ms, NUMBER_OR_OFF), 1, HOUR_MS, 0, "10000 if quiet, 180000 if busy",
      "Collect a heap that was used but not collected for this long."},
+    {SETTING(concurrent, NUMBER), 1, 1, 0, NULL,
+     "Mark beside the program, for short pauses with guarded types."},
 
     {SETTING(log, NUMBER), 1, 1, 0, NULL, "Log one line per collection."},
     {SETTING(verify, NUMBER), 1, 1, 0, NULL,

@@ -93,8 +93,8 @@ __attribute__((flatten)) void *wisp__weak_get_slow(wisp_thread *t, size_t granul
     const struct wisp__space *space = t->space;
     bool borrowed = wisp__scope_borrow(t);
     size_t bound = wisp__granule_count(space);
-    /* In a scope no new sweep can begin, so the bound stays right until the next pause. */
-    if (!wisp__is_sweeping(&t->heap->collector.cycle))
+    /* Only a pause finds objects dead, so the bound stays right until the next one. */
+    if (!wisp__holds_dead(&t->heap->collector.cycle))
         __atomic_store_n(&t->fast.weak_bound, bound, __ATOMIC_RELAXED);
     bool found = granule < bound && (int32_t)serial > 0 &&
                  resolves(space, granule, (uint32_t)serial) &&

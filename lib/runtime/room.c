@@ -19,9 +19,10 @@ struct wisp__waiter {
     /* The waiting thread's own. */
     struct wisp__collector *collector;
     uint64_t deadline;
-    uint64_t tried_after;  /* how many collections had started at its last try */
+    uint64_t tried_after;  /* how many collections had been swept at its last try */
     uint64_t futile_after; /* the same, when it found that collecting again would not help */
     bool is_out_of_time;
+    bool needs_whole_mark;
 };
 
 static struct wisp__waiter **link_to(struct wisp__room *room, const struct wisp__waiter *waiter)
@@ -43,7 +44,7 @@ static void serve_in_order(wisp_thread *t, uint64_t started)
 {
     bool room_was_taken = false;
     for (struct wisp__waiter **link = &t->heap->room.first; *link;) {
-        if (wisp__take(t, (*link)->need)) {
+        if (wisp__take(t, (*link)->need, false)) {
             room_was_taken = true;
             atomic_fetch_add(&t->heap->room.still_waking, 1);
             dequeue(t->heap, link);
@@ -56,9 +57,10 @@ static void serve_in_order(wisp_thread *t, uint64_t started)
     }
 }
 
-static void finish_cycle(void *collector)
+static void finish_collection(void *arg)
 {
-    wisp__cycle_finish(collector);
+    struct wisp__waiter *waiter = arg;
+    waiter->is_out_of_time |= !wisp__finish_collection(waiter->collector, waiter->deadline);
 }
 
 enum outcome {
@@ -73,17 +75,17 @@ static enum outcome try_queue(wisp_thread *t, struct wisp__waiter *waiter)
     struct wisp__room *room = &t->heap->room;
     struct wisp__cycle *cycle = &waiter->collector->cycle;
     wisp__step("limit.no_page");
-    while (wisp__is_sweeping(cycle))
-        wisp__run_suspended(t->host, finish_cycle, waiter->collector);
-    uint64_t started = waiter->tried_after = wisp__collections_started(cycle);
+    while (wisp__holds_dead(cycle) && !(waiter->is_out_of_time && wisp__is_marking(cycle)))
+        wisp__run_suspended(t->host, finish_collection, waiter);
+    uint64_t swept = waiter->tried_after = wisp__collections_swept(cycle);
     enum outcome outcome = MET;
     pthread_mutex_lock(&room->lock);
     if (waiter->is_queued)
-        serve_in_order(t, started);
+        serve_in_order(t, wisp__collections_started(cycle));
     if (waiter->is_queued) {
-        outcome = started > waiter->after ? LEFT_WITHOUT_ROOM : NEEDS_COLLECTION;
+        outcome = swept > waiter->after ? LEFT_WITHOUT_ROOM : NEEDS_COLLECTION;
         if (waiter->is_out_of_time ||
-            (outcome == LEFT_WITHOUT_ROOM && waiter->futile_after == started)) {
+            (outcome == LEFT_WITHOUT_ROOM && waiter->futile_after == swept)) {
             dequeue(t->heap, link_to(room, waiter));
             outcome = REFUSED;
         }
@@ -98,6 +100,13 @@ static void await_finalizers(void *arg)
     struct wisp__waiter *waiter = arg;
     struct wisp__finalizers *finalizers = &waiter->collector->finalizers;
     uint64_t now = wisp__now();
+    /* Others allocated beside the mark, which kept all that. It does not show that there is no
+     * room. */
+    if (!waiter->needs_whole_mark && atomic_load(&waiter->collector->account.floating_bytes) >=
+                                         waiter->need->placement.slot_bytes) {
+        waiter->needs_whole_mark = true;
+        return;
+    }
     wisp__finalizers_await(finalizers, now + wisp__less(waiter->deadline, now) / 2);
     /* A later collection has left its own objects to the finalizers, unless time is up anyway. */
     if (wisp__now() >= waiter->deadline || wisp__worker_is_caller(&finalizers->worker) ||
@@ -113,7 +122,8 @@ static void rest_then_collect(void *arg)
     struct wisp__collection collection = {.collector = collector,
                                           .cause = WISP__CAUSE_LIMIT,
                                           .after = waiter->tried_after,
-                                          .deadline = waiter->deadline};
+                                          .deadline = waiter->deadline,
+                                          .is_whole = waiter->needs_whole_mark};
     uint64_t start = wisp__now();
     uint64_t rest_end = wisp__min(wisp__account_rest_ends_at(&collector->account),
                                   start + wisp__less(waiter->deadline, start) / 2);
@@ -184,7 +194,7 @@ bool wisp__find_room(wisp_thread *t, struct wisp__need *need)
     WISP__CHECK(wisp__in_scope(t));
     let_waiters_wake(t);
     /* A waiter joins the queue before the pause that frees its room, and so is seen here. */
-    return (atomic_load(&t->heap->collector.room_waiters) == 0 && wisp__take(t, need)) ||
+    return (atomic_load(&t->heap->collector.room_waiters) == 0 && wisp__take(t, need, true)) ||
            wait_in_queue(t, need);
 }
 

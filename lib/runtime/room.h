@@ -4,7 +4,8 @@
  *   it. So the room that a collection frees goes to the waiters first, in their order.
  * - Whichever waiter runs first takes memory for all the others, so nobody has to wait for a thread
  *   to be scheduled. A waiter's record is on its stack, which keeps the object alive.
- * - The lock's holder is in a scope, and does not park. No sweep runs while it serves the queue. */
+ * - The lock's holder is in a scope, and does not park. It lets a sweep end before it serves the
+ * queue. */
 #ifndef WISP_RUNTIME_ROOM_H
 #define WISP_RUNTIME_ROOM_H
 

@@ -32,6 +32,8 @@ wisp_root *wisp_root_new(wisp_thread *t, void *obj)
     wisp_root *root = wisp__root_take(&t->world->roots, &t->root_cursor, obj);
     if (WISP__UNLIKELY(!root))
         root = root_in_new_block(t, obj);
+    if (root)
+        wisp__barrier(t, root, &obj);
     wisp__scope_return(t, borrowed);
     return root;
 }
@@ -43,6 +45,7 @@ void wisp_root_set(wisp_thread *t, wisp_root *root, void *obj)
     bool borrowed = wisp__scope_borrow(t);
     /* Release pairs with the acquire in wisp_root_get. */
     atomic_store_explicit(&root->obj, obj, memory_order_release);
+    wisp__barrier(t, root, &obj);
     wisp__scope_return(t, borrowed);
 }
 

@@ -70,17 +70,14 @@ static char *take_pages(wisp_thread *t, size_t count, size_t sweep_chunks)
     return first == WISP__NO_PAGE ? NULL : t->space->base + first * WISP__PAGE_BYTES;
 }
 
-bool wisp__take(wisp_thread *t, struct wisp__need *need)
+bool wisp__take(wisp_thread *t, struct wisp__need *need, bool may_sweep)
 {
     enum {
         SWEEP_BEFORE_GROWING = 16
     };
     WISP__CHECK(wisp__in_scope(t));
     size_t pages = wisp__pages_for(need->placement.slot_bytes);
-    /* In a scope no sweep can begin. So a caller that has seen none, and may hold a lock, is sure
-     * not to run the callbacks that end one. */
-    size_t sweep_chunks =
-        wisp__is_sweeping(&t->heap->collector.cycle) ? SWEEP_BEFORE_GROWING + pages - 1 : 0;
+    size_t sweep_chunks = may_sweep ? SWEEP_BEFORE_GROWING + pages - 1 : 0;
     need->memory = need->placement.slot_bytes > WISP__LARGEST_SLOT
                        ? take_pages(t, pages, sweep_chunks)
                        : take_slot(t, need, sweep_chunks);

@@ -16,8 +16,9 @@ struct wisp__need {
 /* The thread's cursor for a pool number. NULL without memory. It may move the other cursors. */
 struct wisp__pool_cursor *wisp__cursor_for(wisp_thread *t, uint32_t pool_number);
 
-/* Sets need->memory. False if the heap has no room. */
-bool wisp__take(wisp_thread *t, struct wisp__need *need);
+/* Sets need->memory. False if the heap has no room. Helping a sweep may run the program's
+ * callbacks, so a caller that holds a lock forbids it. */
+bool wisp__take(wisp_thread *t, struct wisp__need *need, bool may_sweep);
 
 static inline void *wisp__bump(struct wisp__pool_cursor *cursor, size_t slot_bytes)
 {

@@ -136,5 +136,6 @@ void wisp__verify(wisp_heap *heap)
 {
     wisp__verify_pages(heap);
     wisp__verify_objects(heap);
+    heap->space.shadow_is_stale = false;
     mark_again(heap);
 }

@@ -2,6 +2,7 @@
 #include "base/sanitizer.h"
 #include "collect/inspect.h"
 #include "heap/marks.h"
+#include "heap/shadow.h"
 #include "reflect/edges.h"
 #include "runtime/verify.h"
 
@@ -40,11 +41,28 @@ static void check_stray_edge(const struct object_check *check, const struct wisp
                   "");
 }
 
+static void check_barrier(const struct object_check *check, const struct wisp__edge *edge)
+{
+    const struct wisp__space *space = &check->heap->space;
+    if (!space->shadow || !check->type->guarded || !edge->field_address || check->walker.in_hook)
+        return;
+    if (space->shadow_is_stale)
+        wisp__shadow_note(space, edge->field_address);
+    else if (!wisp__shadow_matches(space, edge->field_address))
+        fail_edge(check, edge, "it is guarded, but was written without WISP_STORE or WISP_COPY", "",
+                  "", "");
+}
+
 static void check_edge(struct wisp__edge_walker *walker, const struct wisp__edge *edge)
 {
     const struct object_check *check = (struct object_check *)walker;
     const struct wisp__space *space = &check->heap->space;
     size_t granule = wisp__object_holding(space, edge->target);
+    /* After a concurrent mark's last pause, an ephemeron whose key died is still to be cleared. */
+    size_t key = edge->key ? wisp__object_holding(space, edge->key) : WISP__NO_GRANULE;
+    if (key != WISP__NO_GRANULE && !(wisp__mark(space, key) & space->marked_colour))
+        return;
+    check_barrier(check, edge);
     if (granule == WISP__NO_GRANULE) {
         check_stray_edge(check, edge);
         return;
@@ -85,7 +103,8 @@ WISP__READS_STACKS static const void *read_word(const char *at)
 }
 
 /* A pointer into the middle of an object, such as a cursor or an intrusive link, is the program's
- * own business as long as something else keeps that object alive. */
+ * own business as long as something else keeps that object alive. A concurrent mark keeps some
+ * garbage, whose such pointers may dangle. */
 static void check_undeclared(const struct object_check *check, size_t bytes)
 {
     const struct wisp__space *space = &check->heap->space;
@@ -99,7 +118,8 @@ static void check_undeclared(const struct object_check *check, size_t bytes)
             continue;
         const char *target = wisp__address_of(space, granule);
         if (target == check->obj ||
-            (word != target && (wisp__mark(space, granule) & space->marked_colour)))
+            (word != target && (check->heap->config.concurrent ||
+                                (wisp__mark(space, granule) & space->marked_colour))))
             continue;
         wisp__verify_fail(check->heap,
                           "%.100s has an undeclared pointer at offset %zu, to an object of type "

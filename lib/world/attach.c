@@ -41,6 +41,8 @@ static void take_out_of_world(wisp_thread *t)
 {
     wisp__cursors_revoke(t->space, &t->cursors);
     t->world->uncounted_bytes += t->cursors.uncounted_bytes;
+    t->world->floating_bytes += t->cursors.floating_bytes;
+    wisp__grey_hand_in(&t->world->greys, &t->grey);
     WISP__LIST_REMOVE(t);
     if (!t->internal)
         atomic_fetch_sub(&t->world->user_threads, 1);
@@ -154,6 +156,7 @@ static void join_world(void *arg)
     struct wisp__world *world = t->world;
     pthread_mutex_lock(&world->lock);
     WISP__LIST_PUSH(world->threads, t);
+    t->fast.barrier = wisp__needs_barrier(world->space);
     if (!t->internal) {
         atomic_fetch_add(&world->user_threads, 1);
         t->cursors.uncounted_bytes = world->uncounted_bytes;
@@ -248,6 +251,7 @@ void wisp__world_destroy(struct wisp__world *world)
         if (t->world == world)
             wisp__detach(t);
     }
+    wisp__greys_free(atomic_load(&world->greys));
     wisp__roots_destroy(&world->roots);
     wisp__sources_destroy(&world->sources);
     pthread_mutex_destroy(&world->lock);

@@ -94,22 +94,21 @@ void wisp__roots_visit(struct wisp__roots *roots, wisp__root_visitor *visit, voi
 
 size_t wisp__roots_tidy(struct wisp__roots *roots)
 {
-    struct wisp__root_block *kept = NULL;
     size_t kept_count = 0;
     size_t empty = 0;
-    for (struct wisp__root_block *block = atomic_load(&roots->all), *next; block; block = next) {
-        next = block->next;
+    /* The first is always kept, since a newer block may be linking itself to it. */
+    struct wisp__root_block **link = &roots->recalled;
+    for (struct wisp__root_block *block; (block = *link);) {
         if (block->open == 0 && ++empty > SPARE_BLOCKS) {
+            *link = block->next;
             wisp__free(block);
             continue;
         }
-        block->next = kept;
-        kept = block;
+        link = &block->next;
         kept_count++;
         if (CELLS - block->open >= WORTH_A_LAP)
             wisp__stack_push(&roots->with_room, &block->link);
     }
-    atomic_store(&roots->all, kept);
     return kept_count * WISP__ROOT_BLOCK_BYTES;
 }
 

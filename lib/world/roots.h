@@ -2,7 +2,8 @@
  *
  * - A block belongs to at most one thread, and only that thread turns its free cells into roots.
  * - Any thread frees a cell, at any time, with one store: its last access to the block.
- * - The pause takes every block back, frees the empty ones and stacks those that have room. */
+ * - A mark's first pause recalls every block. No thread takes a cell from one of those until the
+ *   marker has visited it, and has either freed it or offered it again. */
 #ifndef WISP_WORLD_ROOTS_H
 #define WISP_WORLD_ROOTS_H
 
@@ -25,7 +26,8 @@ struct wisp_root {
 
 struct wisp__roots {
     struct wisp__stack with_room;
-    struct wisp__root_block *_Atomic all;
+    struct wisp__root_block *_Atomic all; /* threads add at the front; only the marker unlinks */
+    struct wisp__root_block *recalled;    /* the front, at the last recall */
 };
 
 /* A thread's place in its block. */
@@ -45,7 +47,7 @@ void wisp__root_cursor_return(struct wisp__roots *roots, struct wisp__root_curso
 
 typedef void wisp__root_visitor(const wisp_root *root, void *obj, void *arg);
 
-/* Visits each open root, even one that holds NULL. With the world stopped, or with no thread left.
+/* Visits each open root, even one that holds NULL. Beside the program it may miss new ones.
  */
 void wisp__roots_visit(struct wisp__roots *roots, wisp__root_visitor *visit, void *arg);
 /* After wisp__world_recall_root_blocks and a visit: frees the empty blocks, and offers those that

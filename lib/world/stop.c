@@ -199,13 +199,15 @@ bool wisp__world_stop(struct wisp__world *world, uint64_t busy_patience_ns,
 struct wisp__revocation wisp__world_revoke_cursors(struct wisp__world *world)
 {
     WISP__CHECK(wisp__is_stopped(world->space));
-    struct wisp__revocation revocation = {.uncounted_bytes = world->uncounted_bytes};
-    world->uncounted_bytes = 0;
+    struct wisp__revocation revocation = {.uncounted_bytes = world->uncounted_bytes,
+                                          .floating_bytes = world->floating_bytes};
+    world->uncounted_bytes = world->floating_bytes = 0;
     for (wisp_thread *t = world->threads; t; t = t->next) {
         revocation.allocating_threads += t->cursors.first_active != 0;
         revocation.unused_bytes += wisp__cursors_revoke(world->space, &t->cursors);
         revocation.uncounted_bytes += t->cursors.uncounted_bytes;
-        t->cursors.uncounted_bytes = 0;
+        revocation.floating_bytes += t->cursors.floating_bytes;
+        t->cursors.uncounted_bytes = t->cursors.floating_bytes = 0;
     }
     return revocation;
 }
@@ -216,6 +218,7 @@ void wisp__world_recall_root_blocks(struct wisp__world *world)
     for (wisp_thread *t = world->threads; t; t = t->next)
         t->root_cursor = (struct wisp__root_cursor){0};
     wisp__stack_init(&world->roots.with_room);
+    world->roots.recalled = atomic_load(&world->roots.all);
 }
 
 void wisp__world_close_weak_gets(struct wisp__world *world)
@@ -224,6 +227,21 @@ void wisp__world_close_weak_gets(struct wisp__world *world)
     /* Relaxed: the release of the world publishes it. */
     for (wisp_thread *t = world->threads; t; t = t->next)
         __atomic_store_n(&t->fast.weak_bound, 0, __ATOMIC_RELAXED);
+}
+
+void wisp__world_set_barrier(struct wisp__world *world)
+{
+    WISP__CHECK(wisp__is_stopped(world->space));
+    /* Relaxed: the release of the world publishes it. */
+    for (wisp_thread *t = world->threads; t; t = t->next)
+        __atomic_store_n(&t->fast.barrier, wisp__needs_barrier(world->space), __ATOMIC_RELAXED);
+}
+
+void wisp__world_take_greys(struct wisp__world *world)
+{
+    WISP__CHECK(wisp__is_stopped(world->space));
+    for (wisp_thread *t = world->threads; t; t = t->next)
+        wisp__grey_hand_in(&world->greys, &t->grey);
 }
 
 static void withdraw_request(struct wisp__world *world)

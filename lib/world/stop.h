@@ -16,6 +16,7 @@ struct wisp__revocation {
     size_t allocating_threads;
     size_t unused_bytes;
     size_t uncounted_bytes;
+    size_t floating_bytes;
 };
 
 /* Tries once. On success the world stays stopped, and locked, until wisp__world_release. On failure
@@ -29,6 +30,11 @@ bool wisp__world_stop(struct wisp__world *world, uint64_t busy_patience_ns,
 struct wisp__revocation wisp__world_revoke_cursors(struct wisp__world *world);
 void wisp__world_recall_root_blocks(struct wisp__world *world);
 void wisp__world_close_weak_gets(struct wisp__world *world);
+
+/* With the world stopped, these turn each thread's barrier on or off, as the space needs, and put
+ * its buffer on the world's list. */
+void wisp__world_set_barrier(struct wisp__world *world);
+void wisp__world_take_greys(struct wisp__world *world);
 
 void wisp__world_release(struct wisp__world *world);
 

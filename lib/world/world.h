@@ -15,6 +15,7 @@
 #include "base/vector.h"
 #include "base/worker.h"
 #include "heap/cursor.h"
+#include "world/grey.h"
 #include "world/roots.h"
 #include "world/sources.h"
 
@@ -59,6 +60,7 @@ struct wisp_thread {
     _Alignas(WISP__CACHE_LINE) struct wisp__fast fast;
     struct wisp__cursors cursors;
     struct wisp__root_cursor root_cursor;
+    struct wisp__grey *grey;
     struct wisp__space *space;
     struct wisp__world *world;
     wisp_heap *heap;
@@ -123,6 +125,7 @@ struct wisp__world {
     wisp_thread *threads;
     size_t uncounted_bytes; /* of threads that left: the next to come tells pacing of them */
     bool needs_fence;       /* a span was zeroed outside a stop, with no membarrier after it */
+    size_t floating_bytes;  /* of threads that left */
     uint64_t patience_ns;
     uint32_t failed_stops; /* in a row */
 
@@ -133,6 +136,7 @@ struct wisp__world {
     _Atomic uint32_t parked;
     _Atomic bool spare_cpus; /* a parked thread can spin without keeping a late one waiting */
 
+    struct wisp__grey *_Atomic greys;
     struct wisp__roots roots;
     struct wisp__sources sources;
 };
@@ -160,6 +164,12 @@ bool wisp__world_is_busy(struct wisp__world *world);
 bool wisp__world_saw_scope(struct wisp__world *world);
 /* In the child: drops every other thread's attachment. A pause that is on stays on. */
 void wisp__world_after_fork(struct wisp__world *world);
+
+/* Whether stores must call the barrier. Under verify they always do: see heap/shadow.h. */
+static inline bool wisp__needs_barrier(const struct wisp__space *space)
+{
+    return wisp__is_tracing(space) || space->shadow;
+}
 
 /* The owner's view of its own depth. */
 static inline bool wisp__in_scope(const wisp_thread *t)
