@@ -28,8 +28,9 @@ struct wisp__fast {
     const wisp_type *const *page_types;
     char *cursors;
     size_t cursor_bytes;
-    const char *entered_at; /* file and line of the outermost open scope */
-    uint32_t barrier;       /* nonzero sends each store to wisp__barrier_slow */
+    const char *entered_at;     /* file and line of the outermost open scope */
+    uint32_t barrier;           /* nonzero sends each store to wisp__barrier_slow */
+    uint32_t stop_is_postponed; /* so a long copy should not risk parking with a lock held */
 };
 
 /* The writable part of a descriptor, filled in at the type's first use. */

@@ -68,7 +68,7 @@ static void finalize_everything(struct wisp__collector *collector)
     bool done = !wisp__finalizable_page_from(collector->space, 0);
     for (int generation = 0; !done; generation++) {
         wisp__finish_collection(collector, WISP__FOREVER);
-        wisp__finalizers_await(finalizers, WISP__FOREVER);
+        wisp__finalizers_await(finalizers, WISP__LATEST_PASS, WISP__FOREVER);
         atomic_store(&finalizers->refusing, generation >= GENERATIONS_AT_DESTROY);
         wisp__role_take(&collector->cycle.role);
         done = queue_everything(collector);

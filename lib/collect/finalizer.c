@@ -197,17 +197,19 @@ int wisp__finalizers_start_if_needed(struct wisp__finalizers *finalizers)
     return error ? wisp__fail(error, "cannot restart the finalizer thread") : 0;
 }
 
-void wisp__finalizers_await(struct wisp__finalizers *finalizers, uint64_t deadline)
+bool wisp__finalizers_await(struct wisp__finalizers *finalizers, uint64_t pass, uint64_t deadline)
 {
     if (wisp__worker_is_caller(&finalizers->worker))
-        return;
-    uint64_t pass = atomic_load(&finalizers->passes_asked);
+        return true;
+    pass = wisp__min(pass, atomic_load(&finalizers->passes_asked));
     for (;;) {
         uint32_t ticket = wisp__wakeup_ticket(&finalizers->pass_ended);
         uint64_t now = wisp__now();
-        if (atomic_load(&finalizers->passes_done) >= pass || now >= deadline ||
+        if (atomic_load(&finalizers->passes_done) >= pass ||
             wisp__worker_start(&finalizers->worker) != 0)
-            return;
+            return true;
+        if (now >= deadline)
+            return false;
         wisp__wakeup_wait(&finalizers->pass_ended, ticket, wisp__min(deadline - now, WISP__SECOND));
     }
 }

@@ -49,9 +49,11 @@ void wisp__finalizers_after_fork(struct wisp__finalizers *finalizers);
 /* After fork there is no thread until one is needed. */
 int wisp__finalizers_start_if_needed(struct wisp__finalizers *finalizers);
 
-/* Waits, until `deadline` at most, for the passes asked for so far. Does nothing on the finalizer
- * thread. While suspended. */
-void wisp__finalizers_await(struct wisp__finalizers *finalizers, uint64_t deadline);
+#define WISP__LATEST_PASS UINT64_MAX
+
+/* Waits for the end of a pass that has been asked for. False if `deadline` came first. It does not
+ * wait on the finalizer thread, or if that cannot be started. While suspended. */
+bool wisp__finalizers_await(struct wisp__finalizers *finalizers, uint64_t pass, uint64_t deadline);
 
 static inline bool wisp__finalizers_are_idle(const struct wisp__finalizers *finalizers)
 {

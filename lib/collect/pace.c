@@ -45,7 +45,7 @@ static bool pay_instalment(struct wisp__collector *collector, wisp_thread *t, st
         t->owed_ns = owed;
         return false;
     }
-    if (wisp__may_hurry_to_safepoint(t, bill->bytes))
+    if (wisp__may_hurry_to_safepoint(t, owed))
         return false;
     wisp__step("pace.paying");
     uint64_t start = wisp__now();
@@ -197,8 +197,9 @@ static void shed(void *arg)
 
 void wisp__shed_free_pages(struct wisp__collector *collector, wisp_thread *t)
 {
-    /* During a sweep the account does not yet know how many pages the program will need. */
-    if (!wisp__holds_dead(&collector->cycle) && surplus_pages(collector) != 0 &&
-        wisp__now() >= atomic_load(&collector->shed_again_at))
+    /* During a sweep the account does not yet know how many pages the program will need. While a
+     * stop is postponed, suspending could park the thread with a mutex held. */
+    if (!wisp__holds_dead(&collector->cycle) && !wisp__is_postponed(&collector->cycle) &&
+        surplus_pages(collector) != 0 && wisp__now() >= atomic_load(&collector->shed_again_at))
         wisp__run_suspended(t->host, shed, collector);
 }

@@ -20,7 +20,8 @@ static void pressure_main(void *arg)
         }
         stale_through = finished;
         /* Dead objects' off-heap memory counts until their finalizers have run. */
-        wisp__finalizers_await(pressure->finalizers, wisp__now() + 20 * WISP__MS);
+        wisp__finalizers_await(pressure->finalizers, WISP__LATEST_PASS,
+                               wisp__now() + 20 * WISP__MS);
         size_t bytes = wisp__account_bytes_to_drop(pressure->finalizers->account);
         if (bytes != 0) {
             wisp_enter(t);

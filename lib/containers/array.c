@@ -29,6 +29,7 @@
 #include "containers/target.h"
 #include "reflect/element.h"
 #include "world/require.h"
+#include "world/suspend.h"
 
 enum {
     FIRST_CAPACITY = 4,
@@ -149,7 +150,7 @@ static void unlock_and_poll(wisp_thread *t, wisp_array *array, const char *step)
 {
     wisp__object_lock_release(&array->lock);
     wisp__step(step);
-    wisp_poll(t);
+    wisp__safepoint(t);
 }
 
 /* The same as lock, for a call that may park. */

@@ -12,7 +12,9 @@
 
 enum {
     /* Work on this much takes far longer than opening a region, and far less than a stop waits. */
-    WISP__BULK_BYTES = 256 * 1024
+    WISP__BULK_BYTES = 256 * 1024,
+    /* Work on less than this still ends within the patience of a retry. */
+    WISP__HUGE_BULK_BYTES = 8 * 1024 * 1024
 };
 
 static inline bool wisp__is_bulk(size_t bytes)
@@ -23,9 +25,14 @@ static inline bool wisp__is_bulk(size_t bytes)
 /* Pass the result to wisp__bulk_end. In between, touch no strong or weak field. */
 static inline bool wisp__bulk_begin(wisp_thread *t, size_t bytes)
 {
-    if (wisp__is_bulk(bytes))
+    /* The caller may hold a plain mutex. If its waiters are why a stop was postponed, parking at
+     * the end of the region would make every retry fail too. Relaxed: the flag is only a hint. */
+    bool in_bulk = wisp__is_bulk(bytes) &&
+                   (bytes >= WISP__HUGE_BULK_BYTES ||
+                    !__atomic_load_n(&wisp__fast_of(t)->stop_is_postponed, __ATOMIC_RELAXED));
+    if (in_bulk)
         wisp_blocking_begin(t);
-    return wisp__is_bulk(bytes);
+    return in_bulk;
 }
 
 /* May park, so release any lock first. Keeps errno. */
@@ -59,7 +66,7 @@ static inline size_t wisp__bulk_strlen(wisp_thread *t, const char *text)
 {
     size_t length = strnlen(text, WISP__BULK_BYTES);
     bool in_bulk = wisp__bulk_begin(t, length);
-    if (in_bulk)
+    if (wisp__is_bulk(length))
         length += strlen(text + length);
     wisp__bulk_end(t, in_bulk);
     return length;

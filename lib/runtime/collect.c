@@ -30,12 +30,15 @@ int wisp_collect(wisp_thread *t)
 
 struct timely_collection {
     struct wisp__collector *collector;
+    uint64_t started; /* when it was found due */
     bool ran;
 };
 
 static void collect_now(void *arg)
 {
     struct timely_collection *collection = arg;
+    if (wisp__collections_started(&collection->collector->cycle) != collection->started)
+        return;
     wisp__want_collection(&collection->collector->cycle, WISP__CAUSE_REQUEST);
     collection->ran = wisp__collect_if_wanted(collection->collector);
 }
@@ -45,6 +48,7 @@ bool wisp_collect_if_due(wisp_thread *t, unsigned percent)
     struct timely_collection collection = {.collector = &t->heap->collector};
     const struct wisp__cycle *cycle = &collection.collector->cycle;
     wisp__refuse_in_hook("wisp_collect_if_due");
+    collection.started = wisp__collections_started(cycle);
     struct wisp__load load = wisp__account_load(&collection.collector->account);
     if (wisp__policy_judge(&load, 0).percent >= percent && wisp__cycle_state(cycle) == WISP__IDLE &&
         !wisp__is_postponed(cycle))
@@ -66,7 +70,7 @@ static void await_finalizers(void *arg)
     if (wisp__cycle_state(&collector->cycle) != WISP__TRACING)
         wisp__finish_collection(collector,
                                 wisp__now() + collector->config->collect_wait_ms * WISP__MS);
-    wisp__finalizers_await(&collector->finalizers, WISP__FOREVER);
+    wisp__finalizers_await(&collector->finalizers, WISP__LATEST_PASS, WISP__FOREVER);
 }
 
 int wisp_await_finalizers(wisp_thread *t)

@@ -28,7 +28,7 @@ const struct wisp__setting wisp__settings[] = {
      NULL, "Ask for transparent huge pages beyond this size."},
     {SETTING(markers, NUMBER), 1, 256, 0, "the usable CPUs, at most 16", "Threads that mark."},
     {SETTING(growth_percent, NUMBER), 1, 10000, 100, NULL,
-     "Collect when this share of the live bytes has been allocated again."},
+     "Collect when this share of the live bytes, roots included, has been allocated again."},
     {SETTING(alloc_wait_ms, NUMBER), 1, HOUR_MS, 1000, NULL,
      "How long an allocation at max_bytes waits for a collection."},
     {SETTING(collect_wait_ms, NUMBER), 1, HOUR_MS, 3000, NULL,
@@ -82,6 +82,8 @@ int wisp__config_resolve(wisp_config *config, const wisp_config *given, uint32_t
 {
     *config = (wisp_config)WISP_CONFIG_INIT;
     int error = given ? wisp__sized_read(&sized_config, config, given) : 0;
+    /* The size tells which phases the program knows. */
+    config->size = given ? given->size : config->size;
     if (!error)
         error = wisp__options_apply(config, options);
     for (const struct wisp__setting *setting = wisp__settings; setting->name && !error; setting++)

@@ -14,7 +14,7 @@ struct wisp__waiter {
     struct wisp__waiter *next;
     struct wisp__need *need;
     uint64_t after; /* only a later collection than so many can show that there is no room */
-    bool is_queued;
+    _Atomic bool is_queued; /* its thread also reads this without the lock */
 
     /* The waiting thread's own. */
     struct wisp__collector *collector;
@@ -100,6 +100,7 @@ static void await_finalizers(void *arg)
     struct wisp__waiter *waiter = arg;
     struct wisp__finalizers *finalizers = &waiter->collector->finalizers;
     uint64_t now = wisp__now();
+    uint64_t pass = atomic_load(&finalizers->passes_asked);
     /* Others allocated beside the mark, which kept all that. It does not show that there is no
      * room. */
     if (!waiter->needs_whole_mark && atomic_load(&waiter->collector->account.floating_bytes) >=
@@ -107,7 +108,11 @@ static void await_finalizers(void *arg)
         waiter->needs_whole_mark = true;
         return;
     }
-    wisp__finalizers_await(finalizers, now + wisp__less(waiter->deadline, now) / 2);
+    /* Another thread's collection may make room meanwhile. */
+    for (uint64_t end = now + wisp__less(waiter->deadline, now) / 2;
+         now < end && atomic_load(&waiter->is_queued) &&
+         !wisp__finalizers_await(finalizers, pass, wisp__min(end, now + WISP__MS));)
+        now = wisp__now();
     /* A later collection has left its own objects to the finalizers, unless time is up anyway. */
     if (wisp__now() >= waiter->deadline || wisp__worker_is_caller(&finalizers->worker) ||
         !wisp__finalizers_may_free_more(finalizers))
@@ -163,7 +168,8 @@ static __attribute__((noinline)) bool wait_in_queue(wisp_thread *t, struct wisp_
     while ((outcome = try_queue(t, &waiter)) != MET && outcome != REFUSED) {
         if (outcome == LEFT_WITHOUT_ROOM)
             wisp__run_suspended(t->host, await_finalizers, &waiter);
-        if (outcome == NEEDS_COLLECTION || waiter.futile_after != waiter.tried_after)
+        if (atomic_load(&waiter.is_queued) &&
+            (outcome == NEEDS_COLLECTION || waiter.futile_after != waiter.tried_after))
             wisp__run_suspended(t->host, rest_then_collect, &waiter);
     }
     if (outcome == REFUSED)

@@ -156,6 +156,7 @@ static void join_world(void *arg)
     struct wisp__world *world = t->world;
     pthread_mutex_lock(&world->lock);
     WISP__LIST_PUSH(world->threads, t);
+    t->fast.stop_is_postponed = world->failed_stops != 0;
     t->fast.barrier = wisp__needs_barrier(world->space);
     if (!t->internal) {
         atomic_fetch_add(&world->user_threads, 1);
@@ -265,6 +266,7 @@ void wisp__world_after_fork(struct wisp__world *world)
             take_out_of_world(t);
             free_attachment(t);
         } else {
+            t->fast.stop_is_postponed = false;
             atomic_store(&t->system_id, wisp__thread_id());
         }
     }

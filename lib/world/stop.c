@@ -22,7 +22,6 @@
 static void request_stop(struct wisp__world *world, enum wisp__stop_request request)
 {
     atomic_store(&world->awaited, 0);
-    atomic_fetch_add(&world->attempts, 1);
     atomic_store(&world->request, request);
     wisp__wakeup_notify(&world->requested);
     wisp__step("stop.requested");
@@ -140,6 +139,13 @@ static void complain(wisp_thread *t, uint64_t now, char message[WISP__LINE_BYTES
                    t->name, (now - t->stuck_since) / WISP__MS, place ? place : "an unknown place");
 }
 
+/* Relaxed: only a hint. */
+static void announce_retries(struct wisp__world *world, bool are_coming)
+{
+    for (wisp_thread *t = world->threads; t; t = t->next)
+        __atomic_store_n(&t->fast.stop_is_postponed, are_coming, __ATOMIC_RELAXED);
+}
+
 /* More patience helps only if every late thread reaches safepoints, just too rarely. */
 static void give_up(struct wisp__world *world, uint64_t patience, uint64_t started_at,
                     struct wisp__postponement *postponement)
@@ -165,6 +171,10 @@ static void give_up(struct wisp__world *world, uint64_t patience, uint64_t start
         if (!*postponement->complaint)
             complain(t, now, postponement->complaint);
     }
+    world->may_hurry_at =
+        wisp__max(world->may_hurry_at, now) + atomic_exchange(&world->forgiven_ns, 0);
+    if (world->failed_stops == 0)
+        announce_retries(world, true);
     world->patience_ns = all_progressed ? 2 * patience : patience / 2;
     uint64_t back_off =
         wisp__min(WISP__MS << wisp__min(world->failed_stops++, 16), LONGEST_BACK_OFF_NS);
@@ -180,6 +190,7 @@ bool wisp__world_stop(struct wisp__world *world, uint64_t busy_patience_ns,
     pthread_mutex_lock(&world->lock);
     uint64_t patience =
         wisp__min(wisp__max(world->patience_ns, LEAST_PATIENCE_NS), world->max_patience_ns);
+    atomic_store(&world->lets_debtors_hurry, wisp__now() >= world->may_hurry_at);
     request_stop(world, world->failed_stops ? WISP__STOP_AT_POLLS : WISP__STOP_ANYWHERE);
     uint64_t start = wisp__now();
     uint64_t longest_gap =
@@ -190,7 +201,11 @@ bool wisp__world_stop(struct wisp__world *world, uint64_t busy_patience_ns,
     }
     /* The next stop starts near what this one needed, and forgets it gradually. */
     world->patience_ns = wisp__max(2 * longest_gap, patience - patience / 8);
+    if (world->failed_stops != 0)
+        announce_retries(world, false);
     world->failed_stops = 0;
+    world->may_hurry_at = 0;
+    atomic_store(&world->forgiven_ns, 0);
     atomic_store_explicit(&world->space->is_stopped, true, memory_order_relaxed);
     wisp__step("stop.stopped");
     return true;

@@ -12,7 +12,6 @@
 /* About what sleeping and being woken costs. */
 #define PARK_SPIN_NS (30 * WISP__US)
 #define RETRY_WAIT_NS (10 * WISP__MS)
-#define MOST_HURRIED_BYTES (128 * WISP__KIB)
 
 void wisp__stop_running(wisp_thread *t)
 {
@@ -167,14 +166,14 @@ void wisp__let_retry_begin(wisp_thread *t)
     wisp__run_suspended(t->host, await_retry, t->world);
 }
 
-bool wisp__may_hurry_to_safepoint(wisp_thread *t, size_t bytes)
+bool wisp__may_hurry_to_safepoint(wisp_thread *t, uint64_t owed_ns)
 {
-    if (atomic_load(&t->world->request) != WISP__STOP_AT_POLLS)
+    struct wisp__world *world = t->world;
+    if (atomic_load(&world->request) != WISP__STOP_AT_POLLS ||
+        !atomic_load(&world->lets_debtors_hurry))
         return false;
-    uint32_t attempt = atomic_load(&t->world->attempts);
-    t->hurried_bytes = bytes + (t->hurried_attempt == attempt ? t->hurried_bytes : 0);
-    t->hurried_attempt = attempt;
-    return t->hurried_bytes <= MOST_HURRIED_BYTES;
+    atomic_fetch_add(&world->forgiven_ns, owed_ns);
+    return true;
 }
 
 static void sleep_for(void *ns)

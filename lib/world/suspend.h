@@ -29,9 +29,10 @@ void wisp__let_retry_begin(wisp_thread *t);
 /* Sleeps for `ns`, or less if a stop is requested. In a scope; may park. */
 void wisp__nap(wisp_thread *t, uint64_t ns);
 
-/* Whether a thread may allocate `bytes` without paying for them. While a retry lets allocation go
- * on, each thread may use a little, so that it can release a plain mutex that others wait for. */
-bool wisp__may_hurry_to_safepoint(wisp_thread *t, size_t bytes);
+/* Whether a thread may go on without paying what it owes. While a retry lets allocation go on, a
+ * debtor may hurry, so that it can release a plain mutex that others wait for. If the retry fails
+ * anyway, none may hurry again for as long as the debts that it forgave would have taken. */
+bool wisp__may_hurry_to_safepoint(wisp_thread *t, uint64_t owed_ns);
 
 static inline void wisp__note_progress(wisp_thread *t)
 {

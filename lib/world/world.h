@@ -79,8 +79,6 @@ struct wisp_thread {
     uint64_t owed_ns;               /* too little to sleep for yet */
     size_t bytes_since_finalizable; /* allocated since it last paid for the finalizers' backlog */
     uint32_t takes_since_wait;      /* see runtime/room.c */
-    uint32_t hurried_attempt;       /* the stop for which it last left a debt unpaid */
-    size_t hurried_bytes;           /* and how much it allocated meanwhile */
 
     /* Where its locals are while its depth is zero. Written only while it runs. */
     uint32_t resume_depth;
@@ -117,8 +115,9 @@ struct wisp__world {
     _Atomic bool was_used;          /* references may have been dropped since the last pause */
     _Atomic bool was_entered;       /* by a thread of the program, since wisp__world_saw_scope */
     _Atomic bool straggler_is_back; /* so a postponed stop is worth trying at once */
-    _Atomic uint32_t attempts;      /* to stop */
-    _Atomic uint32_t request;       /* an enum wisp__stop_request */
+    _Atomic bool lets_debtors_hurry; /* see wisp__may_hurry_to_safepoint */
+    _Atomic uint64_t forgiven_ns;
+    _Atomic uint32_t request; /* an enum wisp__stop_request */
     _Atomic uint32_t user_threads;
 
     _Alignas(WISP__CACHE_LINE) pthread_mutex_t lock;
@@ -126,6 +125,7 @@ struct wisp__world {
     size_t uncounted_bytes; /* of threads that left: the next to come tells pacing of them */
     bool needs_fence;       /* a span was zeroed outside a stop, with no membarrier after it */
     size_t floating_bytes;  /* of threads that left */
+    uint64_t may_hurry_at;
     uint64_t patience_ns;
     uint32_t failed_stops; /* in a row */
 
