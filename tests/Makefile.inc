@@ -1,6 +1,7 @@
 wisp_test_scripts += tests/demo.sh tests/docs.sh tests/headers.sh tests/ship.sh
 
 include tests/assets/Makefile.inc
+include tests/concurrent/Makefile.inc
 include tests/containers/Makefile.inc
 include tests/core/Makefile.inc
 include tests/faults/Makefile.inc
