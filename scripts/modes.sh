@@ -1,7 +1,8 @@
 # shellcheck shell=bash disable=SC2034,SC2154
 # The ways in which scripts/test builds and runs the suite. Source it after common.sh.
 
-modes=(plain verify torture asan tsan valgrind O0 O3-lto clang clang-O0 clang-O3-lto arm64 musl)
+modes=(plain verify torture asan tsan valgrind O0 O3-lto clang clang-O0 clang-O3-lto arm64 musl
+    plain-concurrent torture-concurrent asan-concurrent tsan-concurrent)
 
 # Unpacks Debian's arm64 libraries into a folder: a multiarch install would remove the amd64 ones.
 make_arm64_sysroot() {
@@ -41,6 +42,13 @@ make_musl_sysroot() {
 
 # select_mode MODE: configures its build, and sets $build, $programs_only and the tests' environment.
 select_mode() {
+    if [[ $1 == *-concurrent ]]; then
+        select_mode "${1%-concurrent}"
+        export WISP_OPTIONS=${WISP_OPTIONS:+$WISP_OPTIONS,}concurrent=1
+        # These test the build and the headers, or choose their marking modes themselves.
+        left_out='^(abi/|bench/|models/|tests/(ship|headers|released|hidden/|guest/linking|core/rejections))'
+        return
+    fi
     local folder=$1 flags='' groups=(build test) options=()
     programs_only=yes
     case $1 in

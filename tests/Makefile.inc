@@ -1,4 +1,4 @@
-wisp_test_scripts += tests/demo.sh tests/docs.sh tests/headers.sh tests/ship.sh
+wisp_test_scripts += tests/demo.sh tests/docs.sh tests/headers.sh tests/released.sh tests/ship.sh
 
 include tests/assets/Makefile.inc
 include tests/concurrent/Makefile.inc

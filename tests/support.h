@@ -52,11 +52,17 @@ static inline bool runs_under_torture(void)
     return options && strstr(options, "torture");
 }
 
+static inline bool marks_concurrently(void)
+{
+    const char *options = getenv("WISP_OPTIONS");
+    return options && strstr(options, "concurrent=1");
+}
+
 /* For tests that script each collection, and would meet unasked ones. */
 static inline void verify_without_torture(void)
 {
     if (runs_under_torture())
-        setenv("WISP_OPTIONS", "verify=1", 1);
+        setenv("WISP_OPTIONS", marks_concurrently() ? "verify=1,concurrent=1" : "verify=1", 1);
 }
 
 /* For tests that must decide when collections come, and how long they take. */
@@ -64,7 +70,7 @@ static inline void ignore_verify_and_torture(void)
 {
     const char *options = getenv("WISP_OPTIONS");
     if (options && (strstr(options, "verify") || runs_under_torture()))
-        unsetenv("WISP_OPTIONS");
+        setenv("WISP_OPTIONS", marks_concurrently() ? "concurrent=1" : "", 1);
 }
 
 /* Makes a heap and attaches the caller. Unless the config says otherwise, wisp_collect is patient

@@ -141,6 +141,8 @@ static bool run_pause(struct wisp__collector *collector, const struct wisp__coll
     if (next != WISP__MARKED)
         wisp__report_resume(reporter);
     wisp__step("cycle.released");
+    if (next != WISP__TRACING)
+        wisp__step("cycle.dead_found");
     return true;
 }
 

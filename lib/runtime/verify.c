@@ -124,6 +124,7 @@ static void mark_again(wisp_heap *heap)
     while (mark.stack.count != 0) {
         size_t granule = ((const uint32_t *)mark.stack.items)[--mark.stack.count];
         const wisp_type *type = wisp__type_at(space, granule);
+        wisp__verify_reached_object(heap, granule);
         held_by(&mark, "an object of type", type->name);
         wisp__edges_walk(&mark.walker, type, wisp__address_of(space, granule),
                          wisp__page_of(space, granule)->slot_bytes);

@@ -11,6 +11,7 @@ struct object_check {
     const wisp_heap *heap;
     const wisp_type *type;
     char *obj;
+    bool may_be_garbage;
 };
 
 /* Fails with: field F of T at P holds `what` `name``rest`. */
@@ -118,8 +119,8 @@ static void check_undeclared(const struct object_check *check, size_t bytes)
             continue;
         const char *target = wisp__address_of(space, granule);
         if (target == check->obj ||
-            (word != target && (check->heap->config.concurrent ||
-                                (wisp__mark(space, granule) & space->marked_colour))))
+            (word != target &&
+             (check->may_be_garbage || (wisp__mark(space, granule) & space->marked_colour))))
             continue;
         wisp__verify_fail(check->heap,
                           "%.100s has an undeclared pointer at offset %zu, to an object of type "
@@ -130,28 +131,41 @@ static void check_undeclared(const struct object_check *check, size_t bytes)
     }
 }
 
+static size_t bytes_with_gaps(const struct wisp__page *page)
+{
+    const struct wisp__layout *layout = page->pool->layout;
+    return layout->flex && layout->flex->kind == WISP_KIND_STRUCT ? page->slot_bytes
+                                                                  : layout->type->size;
+}
+
 static void check_page(struct object_check *check, const struct wisp__page *page)
 {
     const struct wisp__space *space = &check->heap->space;
-    const wisp_field *flex = page->pool->layout->flex;
     check->type = page->pool->layout->type;
-    size_t bytes_with_gaps =
-        flex && flex->kind == WISP_KIND_STRUCT ? page->slot_bytes : check->type->size;
-    for (size_t slot = 0; slot < page->slot_count; slot++) {
-        size_t granule = wisp__slot_granule(space, page, slot);
-        if (!(wisp__mark(space, granule) & space->marked_colour))
-            continue;
+    WISP__EACH_MARK_WITH (space, page, space->marked_colour, granule) {
         check->obj = wisp__address_of(space, granule);
         wisp__edges_walk(&check->walker, check->type, check->obj, page->slot_bytes);
-        check_undeclared(check, bytes_with_gaps);
+        check_undeclared(check, bytes_with_gaps(page));
     }
 }
 
 void wisp__verify_objects(const wisp_heap *heap)
 {
     const struct wisp__space *space = &heap->space;
-    struct object_check check = {.walker = wisp__edge_walker(check_edge), .heap = heap};
+    struct object_check check = {.walker = wisp__edge_walker(check_edge),
+                                 .heap = heap,
+                                 .may_be_garbage = heap->config.concurrent};
     for (size_t index = 0; index < wisp__page_count(space); index++)
         if (space->pages[index].pool)
             check_page(&check, &space->pages[index]);
+}
+
+void wisp__verify_reached_object(const wisp_heap *heap, size_t granule)
+{
+    const struct wisp__space *space = &heap->space;
+    struct object_check check = {.heap = heap,
+                                 .type = wisp__type_at(space, granule),
+                                 .obj = wisp__address_of(space, granule)};
+    if (heap->config.concurrent)
+        check_undeclared(&check, bytes_with_gaps(wisp__page_of(space, granule)));
 }

@@ -75,8 +75,9 @@ static void lookups_miss_the_dead_while_the_sweep_is_held_at(const char *step)
 
 static void the_dead_are_null_at_each_step_of_the_sweep(void)
 {
-    static const char *const steps[] = {"cycle.released", "sweep.claimed", "sweep.serials_cleared",
-                                        "sweep.publishing", "sweep.ending"};
+    static const char *const steps[] = {"cycle.dead_found", "sweep.claimed",
+                                        "sweep.serials_cleared", "sweep.publishing",
+                                        "sweep.ending"};
     for (size_t i = 0; i < COUNT_OF(steps); i++) {
         the_dead_are_null_while_the_sweep_is_held_at(steps[i]);
         lookups_miss_the_dead_while_the_sweep_is_held_at(steps[i]);
@@ -108,7 +109,7 @@ static void a_suspended_reader_never_gets_the_next_occupant(void)
     wisp_leave(t);
     prepare_errand(t, &reader);
 
-    hold_a_collection_at(t, "cycle.released");
+    hold_a_collection_at(t, "cycle.dead_found");
     hold_errand_at(&reader, "weak.between_loads");
     finish_the_collection(t);
     wisp_enter(t);

@@ -296,7 +296,7 @@ static void the_figures_add_up(void)
     uint64_t pauses = 0;
     for (int i = 0; i < WISP_PAUSE_BUCKETS; i++)
         pauses += stats.pause_histogram[i];
-    CHECK_EQ(pauses, 2);
+    CHECK_EQ(pauses, marks_concurrently() ? 4 : 2);
     wisp_root_free(root);
     close_heap(t);
 }

@@ -166,8 +166,9 @@ static void no_region_ends_during_a_pause_of_either_heap(void)
         give_others_time();
         REQUIRE(!atomic_load(&blocker.resumed));
         CHECK_EQ(wisp_collect(ts[!stopped]), 0);
-        finish_the_collection(ts[stopped]);
+        open_gate(&gates[0]);
         finish_blocker(&blocker);
+        finish_the_collection(ts[stopped]);
         close_heap(ts[0]);
         close_heap(ts[1]);
     }
@@ -277,6 +278,10 @@ static void hold_the_helper(const char *step)
 
 static void the_mark_waits_for_a_slow_helper(void)
 {
+    if (marks_concurrently()) {
+        tap_skip("beside the program, one of two markers rests");
+        return;
+    }
     wisp_thread *t = open_wide_heap(2);
     atomic_store(&wisp__test_on_step, hold_the_helper);
     CHECK_EQ(wisp_collect(t), 0);

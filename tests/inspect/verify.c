@@ -159,11 +159,12 @@ static void bad_strong_fields_are_named(void)
     CHECK(aborts_saying(store_a_foreign_object, "another heap's object, of type Bytes"));
 }
 
-/* Reports its object to every tracer but the first, as if the marker had lost it. */
+/* Reports its object to every tracer but the marker, which comes once in each pause, as if the
+ * marker had lost it. */
 static void trace_late(wisp_tracer *tracer, void *obj)
 {
     static int calls;
-    if (calls++)
+    if (calls++ >= (marks_concurrently() ? 2 : 1))
         wisp_trace(tracer, obj);
 }
 

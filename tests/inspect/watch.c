@@ -16,10 +16,14 @@ static void the_log_has_a_line_per_collection(void)
     wisp_leave(t);
     CHECK_EQ(wisp_collect(t), 0);
     wisp_census_free(wisp_census_take(t));
-    CHECK(matches(
-        test_log.text,
-        "collection 1 (request): stop *.* ms, mark *.* ms, sweep *.* ms, 3200 -> 320 bytes\n"
-        "collection 2 (inspection): * 320 -> 320 bytes\n"));
+    char expected[512];
+    snprintf(expected, sizeof expected,
+             "collection 1 (request): stop *.* ms, mark *.* ms, sweep *.* ms, 3200 -> 320 bytes%s\n"
+             "collection 2 (inspection): * 320 -> 320 bytes\n",
+             marks_concurrently() ? "; 2 pauses, the longest *.* ms, concurrent *.* ms, 10 "
+                                    "unguarded objects, chiefly Node"
+                                  : "");
+    CHECK(matches(test_log.text, expected));
     while (stats_of(t).collections < 3)
         churn(t, 1000);
     close_heap(t);
@@ -41,6 +45,10 @@ static void watch(const wisp_phase_event *event, void *arg)
         CHECK(last->phase >= WISP_PHASE_DONE && event->start_ns >= last->start_ns + last->stop_ns);
     else if (event->phase == WISP_PHASE_POSTPONED)
         CHECK(last->phase == WISP_PHASE_STOP && ++watcher->postponed);
+    else if (event->phase == WISP_PHASE_RESUME)
+        CHECK(marks_concurrently() && last->phase == WISP_PHASE_MARK);
+    else if (last->phase == WISP_PHASE_RESUME)
+        CHECK(event->phase == WISP_PHASE_SWEEP && event->start_ns == last->start_ns);
     else
         CHECK(event->phase == last->phase + 1 && event->start_ns == last->start_ns);
     CHECK_EQ(event->collection, watcher->done + 1);
@@ -101,8 +109,12 @@ static void metrics_follow_the_statistics(void)
     CHECK(strstr(printed, "# TYPE wisp_collections_total counter\n"
                           "wisp_collections_total{heap=\"one\"} 2\n"
                           "wisp_collections_total{heap=\"a\\\"b\\\\x0ac\\\\d\\\\xff\"} 0\n"));
-    CHECK(strstr(printed, "wisp_pause_seconds_bucket{heap=\"one\",le=\"+Inf\"} 2\n"));
-    CHECK(strstr(printed, "wisp_pause_seconds_count{heap=\"one\"} 2\n"));
+    char line[128];
+    int pauses = marks_concurrently() ? 4 : 2;
+    snprintf(line, sizeof line, "wisp_pause_seconds_bucket{heap=\"one\",le=\"+Inf\"} %d\n", pauses);
+    CHECK(strstr(printed, line));
+    snprintf(line, sizeof line, "wisp_pause_seconds_count{heap=\"one\"} %d\n", pauses);
+    CHECK(strstr(printed, line));
     CHECK_EQ(wisp_metrics_print(heaps, (const char *[]){"one", "one"}, 2, capture()), EINVAL);
     CHECK_EQ(wisp_metrics_print(heaps, NULL, 1, capture()), EINVAL);
     close_heap(other);
