@@ -10,6 +10,7 @@
 typedef struct Gate {
     const char *_Atomic step;
     atomic_int arrivals;
+    atomic_bool lets_later_ones_pass;
 } Gate;
 
 static Gate gates[2];
@@ -21,7 +22,7 @@ static inline void wait_at_gates(const char *step)
         return;
     for (Gate *gate = gates; gate < gates + COUNT_OF(gates); gate++) {
         const char *held = atomic_load(&gate->step);
-        if (held && strcmp(held, step) == 0) {
+        if (held && strcmp(held, step) == 0 && !atomic_load(&gate->lets_later_ones_pass)) {
             atomic_fetch_add(&gate->arrivals, 1);
             WAIT_UNTIL(atomic_load(&gate->step) != held);
         }
@@ -37,6 +38,7 @@ static inline void install_gates(void)
 static inline void close_gate(Gate *gate, const char *step)
 {
     atomic_store(&gate->arrivals, 0);
+    atomic_store(&gate->lets_later_ones_pass, false);
     atomic_store(&gate->step, step);
 }
 

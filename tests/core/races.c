@@ -162,6 +162,7 @@ static void no_region_ends_during_a_pause_of_either_heap(void)
         Blocker blocker = {.heaps = {wisp_thread_heap(ts[0]), wisp_thread_heap(ts[1])}};
         start_blocker(&blocker);
         hold_a_collection_at(ts[stopped], "stop.stopped");
+        atomic_store(&gates[0].lets_later_ones_pass, true);
         atomic_store(&blocker.may_resume, true);
         give_others_time();
         REQUIRE(!atomic_load(&blocker.resumed));
