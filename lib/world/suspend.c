@@ -173,6 +173,9 @@ bool wisp__may_hurry_to_safepoint(wisp_thread *t, uint64_t owed_ns)
         !atomic_load(&world->lets_debtors_hurry))
         return false;
     atomic_fetch_add(&world->forgiven_ns, owed_ns);
+    /* The collector may lose its processor before it closes the inline enter, and the thread must
+     * not go on for free into further scopes. As in rearm, the store publishes the depth. */
+    __atomic_store_n(&t->fast.stack_span, 0, __ATOMIC_SEQ_CST);
     return true;
 }
 
