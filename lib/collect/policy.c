@@ -82,15 +82,17 @@ static unsigned level_on(uint64_t runway, uint64_t debt)
     return (unsigned)(wisp__min(debt, runway) * WISP__TOP_DEBT_LEVEL / runway);
 }
 
-/* `debt_past_limit` is the part that lies above the soft limit. Its runway ends at the ceiling. */
-static unsigned level_of(const struct wisp__load *load, uint64_t debt, uint64_t debt_past_limit)
+/* `debt_past_limit` is the part that lies above the soft limit. Its runway is `gap_percent` of the
+ * way to the ceiling. */
+static unsigned level_of(const struct wisp__load *load, uint64_t debt, uint64_t debt_past_limit,
+                         uint64_t gap_percent)
 {
     unsigned level = level_on(wisp__max(distance(load), LEAST_RUNWAY_BYTES), debt);
     if (debt_past_limit == 0)
         return level;
     uint64_t gap = gap_to_ceiling(load, wisp__less(load->busy_bytes, debt_past_limit));
-    return (unsigned)wisp__max(
-        level, level_on(wisp__max(gap, load->soft_limit_bytes / 32), debt_past_limit));
+    uint64_t runway = wisp__max(gap / 100 * gap_percent, load->soft_limit_bytes / 32);
+    return (unsigned)wisp__max(level, level_on(runway, debt_past_limit));
 }
 
 struct wisp__verdict wisp__policy_judge(const struct wisp__load *load, uint64_t upcoming_bytes)
@@ -118,7 +120,7 @@ struct wisp__verdict wisp__policy_judge(const struct wisp__load *load, uint64_t 
     if (!by_growth && !by_limit)
         return (struct wisp__verdict){.percent = (unsigned)wisp__min(percent, 99)};
     uint64_t debt = wisp__less(load->grown_bytes, allowed);
-    unsigned level = level_of(load, debt, past_limit);
+    unsigned level = level_of(load, debt, past_limit, 100);
     /* A marker that is behind is sure to finish, and sooner with help. So its runway is short. */
     unsigned marking_level = level_on(wisp__max(allowed, LEAST_MARKING_RUNWAY_BYTES), debt);
     return (struct wisp__verdict){.is_due = true,
@@ -130,11 +132,13 @@ struct wisp__verdict wisp__policy_judge(const struct wisp__load *load, uint64_t 
                                   .percent = 100};
 }
 
+/* The top level comes well before the ceiling. Threads still add a little at that level, and the
+ * memory behind finalizers is mostly malloc's, which takes more than is counted. */
 unsigned wisp__policy_backlog_level(const struct wisp__load *load, uint64_t backlog_bytes)
 {
     uint64_t past_limit = wisp__less(load->busy_bytes, load->soft_limit_bytes);
     return level_of(load, wisp__less(backlog_bytes, distance(load)),
-                    wisp__min(backlog_bytes, past_limit));
+                    wisp__min(backlog_bytes, past_limit), 40);
 }
 
 uint64_t wisp__policy_price(unsigned level, uint64_t bytes)
