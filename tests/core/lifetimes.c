@@ -74,8 +74,10 @@ static int round_to_detach;
 
 static void use_and_detach(void *t)
 {
-    if (++exit_round == 1)
+    if (++exit_round == 1) {
+        CHECK_EQ(stats_of(t).threads, 2);
         churn(t, 1000);
+    }
     if (exit_round == round_to_detach)
         wisp_detach(t);
     else
