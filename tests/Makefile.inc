@@ -10,5 +10,6 @@ include tests/hidden/Makefile.inc
 include tests/inspect/Makefile.inc
 include tests/json/Makefile.inc
 include tests/maps/Makefile.inc
+include tests/memory/Makefile.inc
 include tests/reflect/Makefile.inc
 include tests/servers/Makefile.inc
