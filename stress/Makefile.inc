@@ -10,6 +10,7 @@ stress_scenarios = \
     stress/scenarios/locks.c \
     stress/scenarios/sleeper.c \
     stress/scenarios/limit.c \
+    stress/scenarios/overload.c \
     stress/scenarios/types.c \
     stress/scenarios/heaps.c \
     stress/scenarios/array.c \
