@@ -87,7 +87,8 @@ static uint64_t end_phase(struct wisp__reporter *reporter, const char *span)
     uint64_t start = reporter->phase_began_at;
     uint64_t now = reporter->phase_began_at = wisp__now();
     if (span && reporter->world->timeline)
-        wisp__timeline_record(reporter->world->timeline, span, start, now);
+        wisp__timeline_record(reporter->world->timeline, span, start, now,
+                              strcmp(span, "mark") == 0 ? reporter->event.unguarded_type : NULL);
     return now - start;
 }
 
@@ -177,7 +178,7 @@ void wisp__report_concurrent(struct wisp__reporter *reporter, uint64_t start, ui
     reporter->event.concurrent_ns += end - start;
     reporter->phase_began_at = end;
     if (reporter->world->timeline)
-        wisp__timeline_record(reporter->world->timeline, "concurrent mark", start, end);
+        wisp__timeline_record(reporter->world->timeline, "concurrent mark", start, end, NULL);
     pthread_mutex_lock(&reporter->lock);
     reporter->stats.concurrent_mark_ns += end - start;
     pthread_mutex_unlock(&reporter->lock);

@@ -103,6 +103,17 @@ static void put_pauses(struct wisp__output *out, const char *heap_name, const wi
     put_sample(out, "pause_seconds_count", heap_name, pauses, false);
 }
 
+static void put_unguarded_type(struct wisp__output *out, const char *heap_name,
+                               const char *type_name)
+{
+    if (!type_name)
+        return;
+    begin_sample(out, "unguarded_type_info", heap_name);
+    wisp__put(out, ",type=");
+    wisp__put_quoted(out, type_name);
+    wisp__put(out, "} 1\n");
+}
+
 static void put_all(struct wisp__output *out, const wisp_stats *stats, const char *const *names,
                     size_t count)
 {
@@ -115,6 +126,10 @@ static void put_all(struct wisp__output *out, const wisp_stats *stats, const cha
                        *(const uint64_t *)((const char *)&stats[i] + metric->offset),
                        strstr(metric->name, "_seconds") != NULL);
     }
+    put_heading(out, "unguarded_type_info", "gauge",
+                "The type that cost the last concurrent mark's pause most.");
+    for (size_t i = 0; i < count; i++)
+        put_unguarded_type(out, names[i], stats[i].unguarded_type);
     put_heading(out, "pause_seconds", "histogram", "From the request to stop until the release.");
     for (size_t i = 0; i < count; i++)
         put_pauses(out, names[i], &stats[i]);

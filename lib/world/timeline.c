@@ -102,7 +102,7 @@ static void name_this_thread(struct wisp__timeline *timeline, long tid)
 }
 
 void wisp__timeline_record(struct wisp__timeline *timeline, const char *name, uint64_t start,
-                           uint64_t end)
+                           uint64_t end, const char *unguarded_type)
 {
     if (is_inherited(timeline))
         return;
@@ -113,9 +113,15 @@ void wisp__timeline_record(struct wisp__timeline *timeline, const char *name, ui
         name_this_thread(timeline, tid);
     wisp__put_format(&timeline->out,
                      ",\n{\"ph\":\"X\",\"cat\":\"wisp\",\"name\":\"%s\",\"pid\":%d,\"tid\":%ld,"
-                     "\"ts\":%" PRIu64 ".%03" PRIu64 ",\"dur\":%" PRIu64 ".%03" PRIu64 "}",
+                     "\"ts\":%" PRIu64 ".%03" PRIu64 ",\"dur\":%" PRIu64 ".%03" PRIu64,
                      name, timeline->pid, tid, start / WISP__US, start % WISP__US,
                      (end - start) / WISP__US, (end - start) % WISP__US);
+    if (unguarded_type) {
+        wisp__put(&timeline->out, ",\"args\":{\"unguarded_type\":");
+        wisp__put_quoted(&timeline->out, unguarded_type);
+        wisp__put(&timeline->out, "}");
+    }
+    wisp__put(&timeline->out, "}");
     /* Early, so that a full buffer never cuts an event in two. */
     if (timeline->out.length > timeline->out.capacity / 2)
         wisp__output_flush(&timeline->out);

@@ -14,8 +14,9 @@ void wisp__timeline_begin(struct wisp__timeline *timeline);
 void wisp__timeline_flush(struct wisp__timeline *timeline);
 void wisp__timeline_close(struct wisp__timeline *timeline);
 
+/* `unguarded_type` may be NULL. It names the type that made a pause longest. */
 void wisp__timeline_record(struct wisp__timeline *timeline, const char *name, uint64_t start,
-                           uint64_t end);
+                           uint64_t end, const char *unguarded_type);
 
 /* A span of the calling thread. Without a timeline, neither reads the clock. */
 static inline uint64_t wisp__span_begin(const struct wisp__timeline *timeline)
@@ -26,7 +27,7 @@ static inline uint64_t wisp__span_begin(const struct wisp__timeline *timeline)
 static inline void wisp__span_end(struct wisp__timeline *timeline, const char *name, uint64_t start)
 {
     if (WISP__UNLIKELY(timeline))
-        wisp__timeline_record(timeline, name, start, wisp__now());
+        wisp__timeline_record(timeline, name, start, wisp__now(), NULL);
 }
 
 #endif
