@@ -28,7 +28,8 @@ typedef enum wisp_soft_state {
 } wisp_soft_state;
 
 /* Makes a soft pointer to `path`, and loads nothing. NULL or "" makes a null one. May park and
- * block as wisp_new. Fails, leaving *soft as it was, with ENOMEM or as wisp_path_check. */
+ * block as wisp_new. Fails, leaving *soft as it was, with ENOMEM or as wisp_path_check. For a
+ * guarded member, make a local one and WISP_STORE it. */
 WISP__API int wisp_soft_from_path(wisp_thread *t, const char *path, wisp_soft *soft);
 
 /* The path that it was made from, or NULL for a null one. The text is in the entry, so it lasts as

@@ -1,7 +1,8 @@
 /* Reading and writing fields whose types are known only at run time.
  *
  * A number or a pointer is read or written atomically. Text, bytes and structs are not: if threads
- * share them, use the lock that guards them elsewhere. A failed write changes nothing. */
+ * share them, use the lock that guards them elsewhere. A failed write changes nothing. A write
+ * takes the barrier, so it may be to a guarded field. */
 #ifndef WISP_VALUE_H
 #define WISP_VALUE_H
 

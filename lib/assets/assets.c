@@ -15,7 +15,8 @@ WISP_STATIC_TYPE(wisp__assets,
                              WISP_REF(wisp__assets, completions, wisp_completions),
                              WISP_REFS(wisp__assets, first, wisp_load),
                              WISP_REFS(wisp__assets, last, wisp_load), WISP_RAW(wisp__assets, due),
-                             WISP_RAW(wisp__assets, root), WISP_VALUE(wisp__assets, pool)));
+                             WISP_RAW(wisp__assets, root), WISP_VALUE(wisp__assets, pool)),
+                 .guarded = true);
 
 static bool owns_caller(struct wisp__extension *extension)
 {

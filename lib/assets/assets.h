@@ -25,15 +25,15 @@ typedef struct wisp__assets {
     pthread_mutex_t lock;
     const wisp_thread *lock_holder; /* for checks */
 
-    wisp_map *paths;
-    wisp_ephemeron_map *records;
-    wisp_map *plugins; /* keeps them loaded */
-    wisp_path_entry *aliases;
-    wisp__mount *mounts;
-    wisp_completions *completions;
+    WISP_GUARDED(wisp_map *) paths;
+    WISP_GUARDED(wisp_ephemeron_map *) records;
+    WISP_GUARDED(wisp_map *) plugins; /* keeps them loaded */
+    WISP_GUARDED(wisp_path_entry *) aliases;
+    WISP_GUARDED(wisp__mount *) mounts;
+    WISP_GUARDED(wisp_completions *) completions;
 
-    wisp_load *first[WISP__LOAD_LISTS];
-    wisp_load *last[WISP__LOAD_LISTS];
+    WISP_GUARDED(wisp_load *) first[WISP__LOAD_LISTS];
+    WISP_GUARDED(wisp_load *) last[WISP__LOAD_LISTS];
     size_t queued;
     size_t running;
     wisp_load *due;    /* loads to look at again before the lock is released */
@@ -111,7 +111,7 @@ void wisp__path_set(wisp_thread *t, wisp_path_entry *entry, void *obj);
 /* ---- mount.c */
 
 struct wisp__mount {
-    wisp__mount *next;
+    WISP_GUARDED(wisp__mount *) next;
     wisp_loader loader;
     size_t length;
     char prefix[];

@@ -13,14 +13,16 @@ struct wisp_completions {
     int fd; /* never changes, unless a child cannot have one */
     bool is_freed;
     size_t count;
-    wisp_request *first;
-    wisp_request *last;
-    wisp_completions *next; /* of this heap */
+    WISP_GUARDED(wisp_request *) first;
+    WISP_GUARDED(wisp_request *) last;
+    WISP_GUARDED(wisp_completions *) next; /* of this heap */
 };
 
-WISP_TYPE(wisp_completions, WISP_FIELDS(WISP_REF(wisp_completions, first, wisp_request),
-                                        WISP_REF(wisp_completions, last, wisp_request),
-                                        WISP_REF(wisp_completions, next, wisp_completions)));
+WISP_TYPE(wisp_completions,
+          WISP_FIELDS(WISP_REF(wisp_completions, first, wisp_request),
+                      WISP_REF(wisp_completions, last, wisp_request),
+                      WISP_REF(wisp_completions, next, wisp_completions)),
+          .guarded = true);
 
 /* Raw system calls, which are no cancellation points. A failure means that the descriptor
  * is already in the wanted state. */
@@ -156,7 +158,7 @@ void wisp_completions_free(wisp_thread *t, wisp_completions *completions)
     wisp__assets *assets = wisp__assets_for(t, completions, __func__);
     wisp__assets_lock(t, assets);
     if (!completions->is_freed) {
-        wisp_completions **link = &assets->completions;
+        wisp_completions *const *link = &assets->completions;
         while (*link != completions)
             link = &(*link)->next;
         WISP_STORE(t, *link, WISP_EXCHANGE(t, completions->next, NULL));

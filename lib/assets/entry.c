@@ -14,15 +14,20 @@ WISP_TYPE(wisp_path_entry, .base = WISP_TYPEOF(wisp__path_entry_base),
                       WISP_REF(wisp_path_entry, load, wisp_load),
                       WISP_REF(wisp_path_entry, previous_alias, wisp_path_entry),
                       WISP_REF(wisp_path_entry, next_alias, wisp_path_entry),
-                      WISP_FLEX_VALUES(wisp_path_entry, text)));
-WISP_TYPE(wisp__parts, WISP_FIELDS(WISP_REF(wisp__parts, by_name, wisp_map)));
-WISP_TYPE(wisp__part, WISP_FIELDS(WISP_REF(wisp__part, parts, wisp__parts)));
-WISP_TYPE(wisp__pin, WISP_FIELDS(WISP_REF_ANY(wisp__pin, object)));
-WISP_TYPE(wisp__keeper, WISP_FIELDS(WISP_REF_ANY(wisp__keeper, object),
-                                    WISP_REF(wisp__keeper, next, wisp__keeper)));
-WISP_TYPE(wisp__record, WISP_FIELDS(WISP_REF(wisp__record, entry, wisp_path_entry),
-                                    WISP_REF(wisp__record, parts, wisp__parts),
-                                    WISP_REF(wisp__record, kept, wisp__keeper)));
+                      WISP_FLEX_VALUES(wisp_path_entry, text)),
+          .guarded = true);
+WISP_TYPE(wisp__parts, WISP_FIELDS(WISP_REF(wisp__parts, by_name, wisp_map)), .guarded = true);
+WISP_TYPE(wisp__part, WISP_FIELDS(WISP_REF(wisp__part, parts, wisp__parts)), .guarded = true);
+WISP_TYPE(wisp__pin, WISP_FIELDS(WISP_REF_ANY(wisp__pin, object)), .guarded = true);
+WISP_TYPE(wisp__keeper,
+          WISP_FIELDS(WISP_REF_ANY(wisp__keeper, object),
+                      WISP_REF(wisp__keeper, next, wisp__keeper)),
+          .guarded = true);
+WISP_TYPE(wisp__record,
+          WISP_FIELDS(WISP_REF(wisp__record, entry, wisp_path_entry),
+                      WISP_REF(wisp__record, parts, wisp__parts),
+                      WISP_REF(wisp__record, kept, wisp__keeper)),
+          .guarded = true);
 
 static const char *fault_in_characters(const char *path)
 {

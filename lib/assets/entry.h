@@ -25,45 +25,46 @@
 /* The sub-objects of one version of an asset. It keeps none of them alive. */
 typedef struct wisp__parts {
     wisp_weak owner; /* null until it is published, and once its owner has other parts */
-    wisp_map *by_name;
+    WISP_GUARDED(wisp_map *) by_name;
 } wisp__parts;
 
 typedef struct wisp__part {
     wisp_weak object;
-    wisp__parts *parts;
+    WISP_GUARDED(wisp__parts *) parts;
 } wisp__part;
 
 /* Keeps a path's current object alive, for as long as some keeper keeps the pin. When two paths
  * become one, the pin of lower rank keeps the other pin instead. The ranks limit such a chain to
  * the logarithm of the number of pins. */
 typedef struct wisp__pin {
-    void *object;
+    WISP_GUARDED(void *) object;
     uint32_t rank; /* the length of the longest chain that ends here */
 } wisp__pin;
 
 /* Keeps one part or pin alive, as a member of a list. */
 typedef struct wisp__keeper {
-    void *object;
-    struct wisp__keeper *next;
+    WISP_GUARDED(void *) object;
+    WISP_GUARDED(struct wisp__keeper *) next;
 } wisp__keeper;
 
 /* What an object owns because it has, or had, a path. */
 typedef struct wisp__record {
-    wisp_path_entry *entry; /* the object has this path only while it is the entry's target */
-    wisp__parts *parts;
-    wisp__keeper *kept; /* its parts, and the pins of its dependencies */
+    WISP_GUARDED(wisp_path_entry *)
+    entry; /* the object has this path only while it is the entry's target */
+    WISP_GUARDED(wisp__parts *) parts;
+    WISP_GUARDED(wisp__keeper *) kept; /* its parts, and the pins of its dependencies */
 } wisp__record;
 
 struct wisp_path_entry {
     wisp_weak target; /* the field of wisp__path_entry_base; wisp_soft_get reads it inline */
     wisp_weak self;
-    wisp_path_entry *alias;
-    wisp_path_entry *asset; /* for "asset#part" */
-    wisp__part *part;       /* a cache: the part that this entry last resolved to */
+    WISP_GUARDED(wisp_path_entry *) alias;
+    WISP_GUARDED(wisp_path_entry *) asset; /* for "asset#part" */
+    WISP_GUARDED(wisp__part *) part;       /* a cache: the part that this entry last resolved to */
     wisp_weak pin;
-    wisp_load *load;
-    wisp_path_entry *previous_alias; /* the list that keeps aliases alive */
-    wisp_path_entry *next_alias;
+    WISP_GUARDED(wisp_load *) load;
+    WISP_GUARDED(wisp_path_entry *) previous_alias; /* the list that keeps aliases alive */
+    WISP_GUARDED(wisp_path_entry *) next_alias;
     uint32_t length;
     char text[];
 };

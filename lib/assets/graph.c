@@ -4,18 +4,18 @@
 WISP_STATIC_TYPE(wisp__outcome, WISP_FIELDS(WISP_REF(wisp__outcome, message, wisp_string),
                                             WISP_REF(wisp__outcome, culprit, wisp_path_entry)));
 
-WISP_TYPE(wisp__want, WISP_FIELDS(WISP_REF(wisp__want, entry, wisp_path_entry),
-                                  WISP_REF(wisp__want, resolved, wisp_path_entry),
-                                  WISP_REF(wisp__want, request, wisp_request),
-                                  WISP_REF(wisp__want, dependent, wisp_load),
-                                  WISP_REF(wisp__want, next, wisp__want),
-                                  WISP_REF(wisp__want, spare, wisp_load),
-                                  WISP_REF(wisp__want, holder, wisp__keeper),
-                                  WISP_REF(wisp__want, load, wisp_load),
-                                  WISP_REF(wisp__want, previous_waiter, wisp__want),
-                                  WISP_REF(wisp__want, next_waiter, wisp__want),
-                                  WISP_REF_ANY(wisp__want, result),
-                                  WISP_STRUCT(wisp__want, outcome, wisp__outcome)));
+WISP_TYPE(
+    wisp__want,
+    WISP_FIELDS(WISP_REF(wisp__want, entry, wisp_path_entry),
+                WISP_REF(wisp__want, resolved, wisp_path_entry),
+                WISP_REF(wisp__want, request, wisp_request),
+                WISP_REF(wisp__want, dependent, wisp_load), WISP_REF(wisp__want, next, wisp__want),
+                WISP_REF(wisp__want, spare, wisp_load), WISP_REF(wisp__want, holder, wisp__keeper),
+                WISP_REF(wisp__want, load, wisp_load),
+                WISP_REF(wisp__want, previous_waiter, wisp__want),
+                WISP_REF(wisp__want, next_waiter, wisp__want), WISP_REF_ANY(wisp__want, result),
+                WISP_STRUCT(wisp__want, outcome, wisp__outcome)),
+    .guarded = true);
 
 WISP_TYPE(
     wisp_load,
@@ -27,7 +27,8 @@ WISP_TYPE(
                 WISP_REF(wisp_load, needs, wisp__want), WISP_REF(wisp_load, last_need, wisp__want),
                 WISP_STRUCT(wisp_load, outcome, wisp__outcome), WISP_RAW(wisp_load, assets),
                 WISP_RAW(wisp_load, nested), WISP_RAW(wisp_load, relative_path),
-                WISP_RAW(wisp_load, next_due), WISP_RAW(wisp_load, next_found)));
+                WISP_RAW(wisp_load, next_due), WISP_RAW(wisp_load, next_found)),
+    .guarded = true);
 
 static void visit(struct wisp__search *search, wisp_load *load)
 {
@@ -44,7 +45,7 @@ static void visit(struct wisp__search *search, wisp_load *load)
 }
 
 /* Dropping the settled wants at the front keeps a long list from being read again and again. */
-static void visit_wants(wisp_thread *t, struct wisp__search *search, wisp__want **wants)
+static void visit_wants(wisp_thread *t, struct wisp__search *search, wisp__want *const *wants)
 {
     while (*wants && !(*wants)->load)
         WISP_STORE(t, *wants, (*wants)->next);

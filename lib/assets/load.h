@@ -32,55 +32,56 @@ enum wisp__load_state {
 /* How a load or a want ended. */
 typedef struct wisp__outcome {
     int error;
-    const char *reason;       /* a constant, for want of a message; may be NULL */
-    wisp_string *message;     /* may be NULL */
-    wisp_path_entry *culprit; /* where the failure began */
+    const char *reason;                      /* a constant, for want of a message; may be NULL */
+    WISP_GUARDED(wisp_string *) message;     /* may be NULL */
+    WISP_GUARDED(wisp_path_entry *) culprit; /* where the failure began */
 } wisp__outcome;
 
 typedef struct wisp__want {
-    wisp_path_entry *entry;
-    wisp_path_entry *resolved; /* where its aliases ended when it was submitted */
+    WISP_GUARDED(wisp_path_entry *) entry;
+    WISP_GUARDED(wisp_path_entry *) resolved; /* where its aliases ended when it was submitted */
     bool reload;
-    wisp_request *request; /* its owner is this or `dependent` */
-    wisp_load *dependent;
-    struct wisp__want *next; /* of the same owner */
-    wisp_load *spare;        /* allocated ahead, for when the path has no load to join */
-    wisp__keeper *holder;    /* keeps the pin of the path */
+    WISP_GUARDED(wisp_request *) request; /* its owner is this or `dependent` */
+    WISP_GUARDED(wisp_load *) dependent;
+    WISP_GUARDED(struct wisp__want *) next; /* of the same owner */
+    WISP_GUARDED(wisp_load *) spare; /* allocated ahead, for when the path has no load to join */
+    WISP_GUARDED(wisp__keeper *) holder; /* keeps the pin of the path */
 
-    wisp_load *load; /* while it is open */
-    struct wisp__want *previous_waiter;
-    struct wisp__want *next_waiter;
+    WISP_GUARDED(wisp_load *) load; /* while it is open */
+    WISP_GUARDED(struct wisp__want *) previous_waiter;
+    WISP_GUARDED(struct wisp__want *) next_waiter;
 
-    void *result;
+    WISP_GUARDED(void *) result;
     wisp__outcome outcome;
 } wisp__want;
 
 struct wisp_load {
     wisp__assets *assets;
-    wisp_path_entry *entry;
+    WISP_GUARDED(wisp_path_entry *) entry;
     enum wisp__load_state state;
     wisp_priority priority;
     bool reload;
-    wisp_load *held;
-    wisp_load *previous; /* in its list */
-    wisp_load *next;
-    wisp__want *waiters; /* the latest first */
+    WISP_GUARDED(wisp_load *) held;
+    WISP_GUARDED(wisp_load *) previous; /* in its list */
+    WISP_GUARDED(wisp_load *) next;
+    WISP_GUARDED(wisp__want *) waiters; /* the latest first */
     _Atomic bool abandoned;
 
     const struct wisp__host *runner;
-    wisp__mount *mount;
-    wisp_request *awaited; /* by its loader */
-    wisp_load *nested;     /* the load that its loader runs during that wait; not traced */
+    WISP_GUARDED(wisp__mount *) mount;
+    WISP_GUARDED(wisp_request *) awaited; /* by its loader */
+    wisp_load *nested; /* the load that its loader runs during that wait; not traced */
     const char *relative_path;
     char *cause; /* on the runner's stack */
     bool saw_cancel;
 
     /* Its output. */
-    void *result;
-    wisp__parts *parts;
-    wisp__keeper *kept;
-    wisp__want *needs; /* its dependencies; settled ones may be dropped from the front */
-    wisp__want *last_need;
+    WISP_GUARDED(void *) result;
+    WISP_GUARDED(wisp__parts *) parts;
+    WISP_GUARDED(wisp__keeper *) kept;
+    WISP_GUARDED(wisp__want *)
+    needs; /* its dependencies; settled ones may be dropped from the front */
+    WISP_GUARDED(wisp__want *) last_need;
     wisp__outcome outcome;
 
     /* Not traced, and meaningless once the lock is released. */
@@ -96,14 +97,14 @@ struct wisp_request {
     size_t count;
     bool has_failed;
     wisp_root *_Atomic root;
-    wisp_completions *completions;
+    WISP_GUARDED(wisp_completions *) completions;
     wisp_completion_fn *on_done;
     wisp_weak owner;
     bool has_owner;
     void *arg;
-    wisp_request *next_completed;
-    wisp__want *open; /* the first want that may still be open */
-    wisp__want *wants[];
+    WISP_GUARDED(wisp_request *) next_completed;
+    WISP_GUARDED(wisp__want *) open; /* the first want that may still be open */
+    WISP_GUARDED(wisp__want *) wants[];
 };
 
 WISP_DECLARE(wisp_load);

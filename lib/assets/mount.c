@@ -15,7 +15,7 @@ static void finalize(wisp_thread *t, void *self)
 WISP_TYPE(wisp__mount,
           WISP_FIELDS(WISP_REF(wisp__mount, next, wisp__mount), WISP_RAW(wisp__mount, loader),
                       WISP_FLEX_VALUES(wisp__mount, prefix)),
-          .finalize = finalize);
+          .finalize = finalize, .guarded = true);
 
 static bool covers(const wisp__mount *mount, const char *path)
 {
@@ -50,9 +50,9 @@ static int normalize(char prefix[WISP_PATH_MAX_BYTES + 2], const char *given)
     return wisp_path_check(prefix) ? errno = EINVAL : 0;
 }
 
-static wisp__mount **link_to(wisp__assets *assets, const char *prefix)
+static wisp__mount *const *link_to(wisp__assets *assets, const char *prefix)
 {
-    wisp__mount **link = &assets->mounts;
+    wisp__mount *const *link = &assets->mounts;
     while (*link && strcmp((*link)->prefix, prefix) != 0)
         link = &(*link)->next;
     return link;
@@ -68,7 +68,7 @@ static int add(wisp_thread *t, const char *prefix, const wisp_loader *loader)
     memcpy(mount->prefix, prefix, length + 1);
     mount->length = length;
     wisp__assets_lock(t, assets);
-    wisp__mount **link = link_to(assets, prefix);
+    wisp__mount *const *link = link_to(assets, prefix);
     bool taken = *link != NULL;
     if (!taken) {
         mount->loader = *loader;
@@ -104,7 +104,7 @@ int wisp_unmount(wisp_thread *t, const char *prefix)
     if (assets && normalize(normal, prefix) == 0) {
         bool borrowed = wisp__scope_borrow(t);
         wisp__assets_lock(t, assets);
-        wisp__mount **link = link_to(assets, normal);
+        wisp__mount *const *link = link_to(assets, normal);
         wisp__mount *mount = *link;
         found = mount != NULL;
         if (found) {

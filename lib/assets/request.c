@@ -8,7 +8,8 @@ WISP_TYPE(wisp_request,
           WISP_FIELDS(WISP_REF(wisp_request, completions, wisp_completions),
                       WISP_REF(wisp_request, next_completed, wisp_request),
                       WISP_REF(wisp_request, open, wisp__want), WISP_RAW(wisp_request, arg),
-                      WISP_FLEX_REFS(wisp_request, wants, wisp__want)));
+                      WISP_FLEX_REFS(wisp_request, wants, wisp__want)),
+          .guarded = true);
 
 static wisp_request *new_request(wisp_thread *t, const wisp_soft *softs, size_t count)
 {

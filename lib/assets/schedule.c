@@ -110,18 +110,16 @@ static void settle(wisp_thread *t, wisp__assets *assets, wisp__want *want, void 
 {
     WISP_STORE(t, want->load, NULL);
     WISP_STORE(t, want->spare, NULL);
-    if (asset) {
+    if (asset)
         WISP_STORE(t, want->result, wisp__select(t, want->resolved, asset));
-        if (!want->result)
-            outcome = wisp__missing_part(want->entry);
-    }
-    wisp__outcome_set(t, &want->outcome, outcome);
+    wisp__outcome_set(t, &want->outcome,
+                      asset && !want->result ? wisp__missing_part(want->entry) : outcome);
     wisp_load *dependent = want->dependent;
     if (!dependent) {
         wisp__request_note_settled(t, assets, want);
     } else if (dependent->state == WISP__LOAD_BUILT) {
         if (!dependent->outcome.error)
-            wisp__outcome_set(t, &dependent->outcome, outcome);
+            wisp__outcome_set(t, &dependent->outcome, want->outcome);
         make_due(assets, dependent);
     }
 }
@@ -150,7 +148,7 @@ static wisp_load *load_to_join(wisp_thread *t, wisp__assets *assets, wisp_path_e
 {
     wisp_load *current = entry->load;
     bool hold = current && reload && (current->state != WISP__LOAD_QUEUED || current->held);
-    wisp_load **place = hold ? &current->held : &entry->load;
+    wisp_load *const *place = hold ? &current->held : &entry->load;
     if (!*place) {
         wisp_load *spare = WISP_EXCHANGE(t, want->spare, NULL);
         spare->assets = assets;

@@ -2,7 +2,10 @@
  *
  * Invariants:
  * - Writers hold the lock. Storage is allocated before it is taken, so no holder ever parks, and
- *   the marker never meets a half-written element.
+ *   no pause meets a half-written element.
+ * - A concurrent marker reads the elements word by word, and may clear an until-killed pointer in
+ *   one. Every element that is written meanwhile takes the barrier, even one that only moves: it
+ *   may move into a piece that the marker has passed.
  * - `version` is odd while a writer changes elements that a reader may reach. A reader copies
  *   without the lock, and takes it only if the version was odd or has moved.
  * - A long insertion moves the elements a stretch at a time, and unlocks and polls in between. It
@@ -45,7 +48,7 @@ struct insertion {
 };
 
 struct wisp_array {
-    wisp_array_storage *storage; /* NULL when there is none */
+    WISP_GUARDED(wisp_array_storage *) storage; /* NULL when there is none */
     const struct wisp__array_class *class;
     _Atomic uint64_t version;
     struct insertion *insertion;
@@ -53,7 +56,7 @@ struct wisp_array {
     wisp__object_lock lock;
 };
 
-WISP_EXPORT_TYPE(wisp_array, WISP_FIELDS(WISP_REF_ANY(wisp_array, storage)));
+WISP_EXPORT_TYPE(wisp_array, WISP_FIELDS(WISP_REF_ANY(wisp_array, storage)), .guarded = true);
 
 static size_t length_of(const wisp_array_storage *storage)
 {
@@ -94,9 +97,35 @@ static void end_change(wisp_array *array)
     atomic_store_explicit(&array->version, version + 1, memory_order_release);
 }
 
-/* Moves `length` bytes at `from` up by `distance`, the top ones first. */
-static void shift_up(char *from, size_t length, size_t distance)
+/* If not, no marker is at the elements, and they can move faster. Holds until the next safepoint.
+ * Relaxed: the flag changes only in a pause. */
+static inline bool needs_barrier(wisp_thread *t, const wisp_array *array)
 {
+    return WISP__UNLIKELY(__atomic_load_n(&wisp__fast_of(t)->barrier, __ATOMIC_RELAXED)) &&
+           array->class->is_traced;
+}
+
+/* Writes `count` elements, from `index` on. `items` may overlap them from above. */
+static inline void store_items(wisp_thread *t, wisp_array *array, size_t index, const void *items,
+                               size_t count)
+{
+    size_t bytes = count * array->class->element.size;
+    if (needs_barrier(t, array))
+        wisp__copy(t, item_at(array, index), items, bytes);
+    else
+        wisp__shared_store(item_at(array, index), items, bytes);
+}
+
+/* Moves `count` elements up by one place, the top ones first. */
+static void shift_up(wisp_thread *t, wisp_array *array, size_t index, size_t count)
+{
+    char *from = item_at(array, index);
+    size_t distance = array->class->element.size;
+    size_t length = count * distance;
+    if (needs_barrier(t, array)) {
+        wisp__copy(t, from + distance, from, length);
+        return;
+    }
     while (length) {
         char chunk[SHIFT_BYTES];
         size_t part = length < sizeof chunk ? length : sizeof chunk;
@@ -113,17 +142,16 @@ static size_t stretch_of(const wisp_array *array)
 }
 
 /* Moves up to `most` more elements. Gives whether that finished the insertion. */
-static bool advance(wisp_array *array, struct insertion *insertion, size_t most)
+static bool advance(wisp_thread *t, wisp_array *array, struct insertion *insertion, size_t most)
 {
     WISP__CHECK(wisp__object_lock_is_held(&array->lock));
-    size_t size = array->class->element.size;
     size_t count = wisp__min(insertion->hole - insertion->index, most);
     insertion->hole -= count;
-    shift_up(item_at(array, insertion->hole), count * size, size);
+    shift_up(t, array, insertion->hole, count);
     if (insertion->hole != insertion->index)
         return false;
     wisp__step("array.shifted");
-    wisp__shared_store(item_at(array, insertion->index), insertion->item, size);
+    store_items(t, array, insertion->index, insertion->item, 1);
     array->insertion = NULL;
     end_change(array);
     return true;
@@ -139,11 +167,11 @@ static struct insertion *lock_as_is(wisp_array *array)
 }
 
 /* Takes the lock, with no insertion in progress. Never parks. */
-static void lock(wisp_array *array)
+static void lock(wisp_thread *t, wisp_array *array)
 {
     struct insertion *insertion = lock_as_is(array);
     if (WISP__UNLIKELY(insertion))
-        advance(array, insertion, SIZE_MAX);
+        advance(t, array, insertion, SIZE_MAX);
 }
 
 static void unlock_and_poll(wisp_thread *t, wisp_array *array, const char *step)
@@ -158,7 +186,7 @@ static void lock_or_park(wisp_thread *t, wisp_array *array)
 {
     struct insertion *insertion;
     while (WISP__UNLIKELY(insertion = lock_as_is(array)) &&
-           !advance(array, insertion, stretch_of(array)))
+           !advance(t, array, insertion, stretch_of(array)))
         unlock_and_poll(t, array, "array.insertion_polls");
 }
 
@@ -228,11 +256,17 @@ struct transfer {
     size_t current; /* how many of those the array still has */
 };
 
-static void copy_range(const wisp_array *from, wisp_array_storage *to, size_t start, size_t end)
+static void copy_range(wisp_thread *t, const wisp_array *from, wisp_array_storage *to, size_t start,
+                       size_t end)
 {
-    if (start < end)
-        memcpy(wisp__array_item(from->class, to, start), item_at(from, start),
-               (end - start) * from->class->element.size);
+    if (start >= end)
+        return;
+    char *place = wisp__array_item(from->class, to, start);
+    size_t bytes = (end - start) * from->class->element.size;
+    if (needs_barrier(t, from))
+        wisp__copy(t, place, item_at(from, start), bytes);
+    else
+        memcpy(place, item_at(from, start), bytes);
 }
 
 /* Takes the lock, having copied all but the last stretch with a poll after each, so that a huge
@@ -247,7 +281,7 @@ static struct transfer lock_for_copy(wisp_thread *t, wisp_array *array, wisp_arr
     /* Relaxed, both times: it changes only under the lock. */
     uint64_t version = atomic_load_explicit(&array->version, memory_order_relaxed);
     while (length_of(from) <= capacity_of(to) && length_of(from) - transfer.written > stretch) {
-        copy_range(array, to, transfer.written, transfer.written + stretch);
+        copy_range(t, array, to, transfer.written, transfer.written + stretch);
         transfer.written += stretch;
         unlock_and_poll(t, array, "array.copy_polls");
         lock_or_park(t, array);
@@ -260,14 +294,14 @@ static struct transfer lock_for_copy(wisp_thread *t, wisp_array *array, wisp_arr
 }
 
 /* Needs the lock, and room for every element. */
-static void finish_copy(const wisp_array *array, struct transfer transfer)
+static void finish_copy(wisp_thread *t, const wisp_array *array, struct transfer transfer)
 {
     WISP__CHECK(wisp__object_lock_is_held(&array->lock));
     size_t length = length_of(array->storage);
-    copy_range(array, transfer.to, transfer.current, length);
+    copy_range(t, array, transfer.to, transfer.current, length);
     if (transfer.written > length)
-        memset(wisp__array_item(array->class, transfer.to, length), 0,
-               (transfer.written - length) * array->class->element.size);
+        wisp__shared_zero(wisp__array_item(array->class, transfer.to, length),
+                          (transfer.written - length) * array->class->element.size);
     set_length(transfer.to, length);
 }
 
@@ -280,7 +314,7 @@ static int grow(wisp_thread *t, wisp_array *array, size_t capacity)
     wisp__step("array.allocated");
     struct transfer transfer = lock_for_copy(t, array, larger);
     if (capacity_of(array->storage) < capacity) {
-        finish_copy(array, transfer);
+        finish_copy(t, array, transfer);
         wisp__step("array.copied");
         WISP_STORE(t, array->storage, larger);
     }
@@ -291,7 +325,7 @@ static int grow(wisp_thread *t, wisp_array *array, size_t capacity)
 /* Needs the lock, and has it again at the end. May park in between. */
 static void complete(wisp_thread *t, wisp_array *array, struct insertion *insertion)
 {
-    while (!advance(array, insertion, stretch_of(array))) {
+    while (!advance(t, array, insertion, stretch_of(array))) {
         array->insertion_generation = wisp__fork_generation();
         /* Release keeps the two stores in order for a forked child. */
         __atomic_store_n(&array->insertion, insertion, __ATOMIC_RELEASE);
@@ -304,17 +338,16 @@ static void complete(wisp_thread *t, wisp_array *array, struct insertion *insert
 static void insert_locked(wisp_thread *t, wisp_array *array, size_t index, const void *item)
 {
     WISP__CHECK(wisp__object_lock_is_held(&array->lock));
-    size_t size = array->class->element.size;
     size_t length = length_of(array->storage);
     if (index == length) {
-        wisp__shared_store(item_at(array, length), item, size);
+        store_items(t, array, length, item, 1);
         wisp__step("array.pushed");
         set_length(array->storage, length + 1);
         return;
     }
     begin_change(array);
     /* The last element moves first, so that a forked child misses none. */
-    wisp__shared_store(item_at(array, length), item_at(array, length - 1), size);
+    store_items(t, array, length, item_at(array, length - 1), 1);
     set_length(array->storage, length + 1);
     complete(t, array, &(struct insertion){item, index, length - 1});
 }
@@ -339,7 +372,39 @@ static int insert(wisp_thread *t, wisp_array *array, const size_t *index, const 
     }
 }
 
-static int remove_and_unlock(wisp_array *array, size_t index, void *item_or_null)
+/* The lock keeps out all writers but the marker, which writes only to structs. */
+static bool marker_may_write(const wisp_array *array)
+{
+    return array->class->is_traced && array->class->element.kind == WISP_KIND_STRUCT;
+}
+
+/* Needs the lock. */
+static void load_item(const wisp_array *array, void *item, const void *element)
+{
+    if (marker_may_write(array))
+        wisp__shared_load(item, element, array->class->element.size);
+    else
+        memcpy(item, element, array->class->element.size);
+}
+
+/* Needs the lock. */
+static bool holds_at(const wisp_array *array, size_t index, const char *item)
+{
+    size_t size = array->class->element.size;
+    const char *element = item_at(array, index);
+    if (!marker_may_write(array))
+        return memcmp(element, item, size) == 0;
+    for (size_t at = 0; at < size; at += sizeof(void *)) {
+        char word[sizeof(void *)];
+        size_t part = wisp__min(size - at, sizeof word);
+        wisp__shared_load(word, element + at, part);
+        if (memcmp(word, item + at, part) != 0)
+            return false;
+    }
+    return true;
+}
+
+static int remove_and_unlock(wisp_thread *t, wisp_array *array, size_t index, void *item_or_null)
 {
     WISP__CHECK(wisp__object_lock_is_held(&array->lock));
     size_t size = array->class->element.size;
@@ -347,10 +412,9 @@ static int remove_and_unlock(wisp_array *array, size_t index, void *item_or_null
     if (index >= length)
         return unlock_out_of_range(array, index);
     if (item_or_null)
-        memcpy(item_or_null, item_at(array, index), size);
+        load_item(array, item_or_null, item_at(array, index));
     begin_change(array);
-    wisp__shared_store(item_at(array, index), item_at(array, index + 1),
-                       (length - 1 - index) * size);
+    store_items(t, array, index, item_at(array, index + 1), length - 1 - index);
     wisp__step("array.shifted");
     set_length(array->storage, length - 1);
     wisp__shared_zero(item_at(array, length - 1), size);
@@ -389,7 +453,7 @@ static int read_item(wisp_array *array, size_t index, void *item)
     const void *element = item_at(array, index);
     if (insertion && index >= insertion->index && index <= insertion->hole)
         element = index == insertion->index ? insertion->item : item_at(array, index - 1);
-    memcpy(item, element, size);
+    load_item(array, item, element);
     wisp__object_lock_release(&array->lock);
     return 0;
 }
@@ -418,7 +482,7 @@ wisp_array *wisp_array_copy(wisp_thread *t, wisp_array *array)
         size_t capacity = copy->storage ? capacity_of(array->storage) : length;
         bool fits = length <= capacity_of(copy->storage);
         if (fits && copy->storage)
-            finish_copy(array, transfer);
+            finish_copy(t, array, transfer);
         wisp__object_lock_release(&array->lock);
         if (fits)
             return copy;
@@ -451,11 +515,11 @@ int wisp_array_set(wisp_thread *t, wisp_array *array, size_t index, const wisp_f
     int error = check_incoming(t, __func__, array, as, item);
     if (error)
         return error;
-    lock(array);
+    lock(t, array);
     if (index >= length_of(array->storage))
         return unlock_out_of_range(array, index);
     begin_change(array);
-    wisp__shared_store(item_at(array, index), item, as->size);
+    store_items(t, array, index, item, 1);
     end_change(array);
     wisp__object_lock_release(&array->lock);
     return 0;
@@ -480,8 +544,8 @@ int wisp_array_pop(wisp_thread *t, wisp_array *array, const wisp_field *as, void
         item ? check_outgoing(t, __func__, array, as, item) : check_array(t, __func__, array);
     if (error)
         return error;
-    lock(array);
-    return remove_and_unlock(array, length_of(array->storage) - 1, item);
+    lock(t, array);
+    return remove_and_unlock(t, array, length_of(array->storage) - 1, item);
 }
 
 int wisp_array_remove(wisp_thread *t, wisp_array *array, size_t index, const wisp_field *as,
@@ -491,8 +555,8 @@ int wisp_array_remove(wisp_thread *t, wisp_array *array, size_t index, const wis
         item ? check_outgoing(t, __func__, array, as, item) : check_array(t, __func__, array);
     if (error)
         return error;
-    lock(array);
-    return remove_and_unlock(array, index, item);
+    lock(t, array);
+    return remove_and_unlock(t, array, index, item);
 }
 
 int wisp_array_remove_equal(wisp_thread *t, wisp_array *array, const wisp_field *as,
@@ -501,11 +565,11 @@ int wisp_array_remove_equal(wisp_thread *t, wisp_array *array, const wisp_field 
     int error = check_item(t, __func__, array, as, item);
     if (error)
         return error;
-    lock(array);
+    lock(t, array);
     size_t length = length_of(array->storage);
     for (size_t index = 0; index < length; index++)
-        if (memcmp(item_at(array, index), item, as->size) == 0)
-            return remove_and_unlock(array, index, NULL);
+        if (holds_at(array, index, item))
+            return remove_and_unlock(t, array, index, NULL);
     wisp__object_lock_release(&array->lock);
     return wisp__fail(ENOENT, "the array has no such element");
 }

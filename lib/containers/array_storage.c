@@ -8,11 +8,12 @@
 #include "base/report.h"
 #include "reflect/element.h"
 #include "reflect/intern.h"
+#include "reflect/layout.h"
 #include "runtime/heap.h"
 
 typedef struct {
     wisp_array_storage header;
-    void *items[];
+    WISP_GUARDED(void *) items[];
 } wisp_array_pointers;
 
 typedef struct {
@@ -20,7 +21,8 @@ typedef struct {
     unsigned char items[];
 } wisp_array_values;
 
-WISP_STATIC_TYPE(wisp_array_pointers, WISP_FIELDS(WISP_FLEX_REFS_ANY(wisp_array_pointers, items)));
+WISP_STATIC_TYPE(wisp_array_pointers, WISP_FIELDS(WISP_FLEX_REFS_ANY(wisp_array_pointers, items)),
+                 .guarded = true);
 WISP_STATIC_TYPE(wisp_array_values, WISP_FIELDS(WISP_FLEX_VALUES(wisp_array_values, items)));
 
 /* Compared as bytes, so it has no padding. */
@@ -50,12 +52,14 @@ static const wisp_type *describe_struct_storage(const wisp_type *item, size_t it
                         .flags = WISP_FIELD_FLEX,
                         .offset = items_offset,
                         .size = item->size,
-                        .target = item};
+                        .target = item,
+                        .guarded = true};
     return wisp_type_define(&(wisp_type){.name = "wisp_array_structs",
                                          .size = items_offset,
                                          .align = items_offset,
                                          .fields = &items,
-                                         .field_count = 1});
+                                         .field_count = 1,
+                                         .guarded = true});
 }
 
 static void choose_storage(struct wisp__array_class *class)
@@ -67,11 +71,13 @@ static void choose_storage(struct wisp__array_class *class)
     case WISP_KIND_SOFT:
     case WISP_KIND_SOFT_CLASS:
         class->storage_type = WISP_TYPEOF(wisp_array_pointers);
+        class->is_traced = true;
         break;
     case WISP_KIND_STRUCT:
         if (element->target->align > class->items_offset)
             class->items_offset = element->target->align;
         class->storage_type = describe_struct_storage(element->target, class->items_offset);
+        class->is_traced = wisp__layout_if_ready(element->target)->op_count != 0;
         break;
     default:
         class->storage_type = WISP_TYPEOF(wisp_array_values);

@@ -1,5 +1,6 @@
 /* Where an array keeps its elements: one managed object with a flexible member, which the marker
- * traces, and splits among its threads, like any other. */
+ * traces, and splits among its threads, like any other. It is guarded even if the
+ * elements' own type is not, since only array.c ever writes it. */
 #ifndef WISP_CONTAINERS_ARRAY_STORAGE_H
 #define WISP_CONTAINERS_ARRAY_STORAGE_H
 
@@ -18,6 +19,7 @@ struct wisp__array_class {
     wisp_field element;
     const wisp_type *storage_type;
     size_t items_offset;
+    bool is_traced; /* the marker reads the elements */
 };
 
 /* Fails with ENOMEM or EINVAL. */

@@ -44,11 +44,11 @@ struct block {
 
 /* Gives a finalized buffer a second finalizer. Each refers to the other. */
 typedef struct wisp__buffer_heir {
-    wisp_buffer *buffer;
+    WISP_GUARDED(wisp_buffer *) buffer;
 } wisp__buffer_heir;
 
 struct wisp_buffer {
-    wisp__buffer_heir *heir;
+    WISP_GUARDED(wisp__buffer_heir *) heir;
     struct block *block;
     struct block *viewed;
     wisp__object_lock lock;
@@ -262,7 +262,7 @@ static void heir_finalize(wisp_thread *t, void *self)
 }
 
 WISP_STATIC_TYPE(wisp__buffer_heir, WISP_FIELDS(WISP_REF(wisp__buffer_heir, buffer, wisp_buffer)),
-                 .finalize = heir_finalize);
+                 .finalize = heir_finalize, .guarded = true);
 
 /* An owner's finalizer may have brought the buffer back to life and be using an open peek or
  * reserve, so those bytes wait until it is unreachable again. */
@@ -284,7 +284,7 @@ static void buffer_finalize(wisp_thread *t, void *self)
 }
 
 WISP_EXPORT_TYPE(wisp_buffer, WISP_FIELDS(WISP_REF(wisp_buffer, heir, wisp__buffer_heir)),
-                 .dispose = buffer_dispose, .finalize = buffer_finalize);
+                 .dispose = buffer_dispose, .finalize = buffer_finalize, .guarded = true);
 
 wisp_buffer *wisp_buffer_new(wisp_thread *t)
 {

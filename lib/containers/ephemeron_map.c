@@ -1,33 +1,29 @@
 /* A map from a key's address to a pair, which is one ephemeron.
  *
  * The address, unlike the weak pointer, is still known while the key is killed or finalized. The
- * pause that frees a key empties its pair, so a later object at that address finds no value. Pairs
- * never change otherwise: a store makes a new one. */
+ * marker empties the pair of a dead key before the sweep, so a later object at that address finds
+ * no value. It may do so beside the program, but only once weak pointers to the key give NULL.
+ * Pairs never change otherwise: a store makes a new one. */
 #include <errno.h>
 
 #include "base/report.h"
 #include "containers/map_layout.h"
+#include "reflect/layout.h"
 
 typedef struct wisp__map_pair {
-    void *key;
-    void *value;
+    WISP_GUARDED(void *) key;
+    WISP_GUARDED(void *) value;
     wisp_weak weak_key; /* dies before `key` is cleared, so iteration can skip dying keys */
 } wisp__map_pair;
 
 struct wisp_ephemeron_map {
-    wisp_map *pairs;
+    WISP_GUARDED(wisp_map *) pairs;
     const wisp_type *value_type;
 };
 
-static void trace_pair(wisp_tracer *tracer, void *self)
-{
-    wisp__map_pair *pair = self;
-    wisp_trace_ephemeron(tracer, &pair->key, &pair->value);
-}
-
 static bool is_emptied(const void *pair)
 {
-    return !((const wisp__map_pair *)pair)->key;
+    return !WISP_LOAD(((const wisp__map_pair *)pair)->key);
 }
 
 static int init_map(wisp_thread *t, void *self)
@@ -43,9 +39,9 @@ static int init_map(wisp_thread *t, void *self)
 }
 
 WISP_STATIC_TYPE(wisp__map_pair, WISP_FIELDS(WISP_WEAK(wisp__map_pair, weak_key)),
-                 .trace = trace_pair);
+                 .trace = wisp__trace_leading_ephemeron, .guarded = true);
 WISP_EXPORT_TYPE(wisp_ephemeron_map, WISP_FIELDS(WISP_REF(wisp_ephemeron_map, pairs, wisp_map)),
-                 .init = init_map);
+                 .init = init_map, .guarded = true);
 
 wisp_ephemeron_map *wisp_ephemeron_map_new(wisp_thread *t, const wisp_type *value_type_or_null)
 {
@@ -68,7 +64,7 @@ static wisp_map *pairs_of(const wisp_ephemeron_map *map)
 
 static void *value_of(const wisp__map_pair *pair)
 {
-    return pair ? pair->value : NULL;
+    return pair ? WISP_LOAD(pair->value) : NULL;
 }
 
 static wisp__map_pair *new_pair(wisp_thread *t, const char *call, const wisp_ephemeron_map *map,
@@ -142,7 +138,7 @@ bool wisp_ephemeron_map_next(wisp_thread *t, const wisp_ephemeron_map *map, wisp
         void *alive = wisp_weak_get(t, pair->weak_key);
         if (alive) {
             *key = alive;
-            *value = pair->value;
+            *value = value_of(pair);
             return true;
         }
     }

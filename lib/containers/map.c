@@ -39,7 +39,8 @@ static int seed_map(wisp_thread *t, void *self)
     return 0;
 }
 
-WISP_EXPORT_TYPE(wisp_map, WISP_FIELDS(WISP_REF_ANY(wisp_map, table)), .init = seed_map);
+WISP_EXPORT_TYPE(wisp_map, WISP_FIELDS(WISP_REF_ANY(wisp_map, table)), .init = seed_map,
+                 .guarded = true);
 
 static const struct wisp__sized_struct sized_options =
     WISP__SIZED_STRUCT(wisp_map_options, WISP_MAP_OPTIONS_INIT);

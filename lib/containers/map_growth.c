@@ -1,5 +1,5 @@
 /* The growth protocol: invariant 4 of map_layout.h. All allocation happens with no lock held, and
- * one step copies at most MAX_SEGMENT_BYTES of slots, or the directory. */
+ * one step copies at most one segment, or the directory. */
 #include "containers/map_growth.h"
 
 #include <errno.h>
@@ -7,24 +7,9 @@
 #include "base/report.h"
 #include "base/testing.h"
 
-/* Segments take a power of two of bytes, header included, so that they fill their pages. */
 enum {
-    MIN_SEGMENT_BYTES = 128,
-    MAX_SEGMENT_BYTES = 16384,
     MAX_DEPTH = 30
 };
-
-_Static_assert(MAX_SEGMENT_BYTES / sizeof(wisp__map_slot) <=
-                   1U << (WISP__MAP_GEOMETRY_BITS - WISP__MAP_DEPTH_BITS),
-               "a capacity must fit a directory entry");
-
-static void trace_directory(wisp_tracer *tracer, void *self)
-{
-    const wisp__map_directory *directory = self;
-    for (uint32_t i = 0; i < directory->length; i++)
-        if (directory->entries[i] && (i == 0 || directory->entries[i] != directory->entries[i - 1]))
-            wisp_trace(tracer, wisp__map_unpack(directory->entries[i]).segment);
-}
 
 typedef wisp__map_segment wisp__map_weak_segment;
 typedef wisp__map_slot wisp__map_weak_slot;
@@ -36,33 +21,31 @@ WISP_STATIC_TYPE(wisp__map_weak_slot, WISP_FIELDS(WISP_VALUE(wisp__map_slot, wor
 WISP_STATIC_TYPE(wisp__map_segment,
                  WISP_FIELDS(WISP_REF_ANY(wisp__map_segment, lower),
                              WISP_REF_ANY(wisp__map_segment, upper),
-                             WISP_FLEX_STRUCTS(wisp__map_segment, slots, wisp__map_slot)));
+                             WISP_FLEX_STRUCTS(wisp__map_segment, slots, wisp__map_slot)),
+                 .guarded = true);
 WISP_STATIC_TYPE(wisp__map_weak_segment,
                  WISP_FIELDS(WISP_REF_ANY(wisp__map_segment, lower),
                              WISP_REF_ANY(wisp__map_segment, upper),
-                             WISP_FLEX_STRUCTS(wisp__map_segment, slots, wisp__map_weak_slot)));
-WISP_STATIC_TYPE(wisp__map_directory, WISP_FIELDS(WISP_FLEX_VALUES(wisp__map_directory, entries)),
-                 .trace = trace_directory);
+                             WISP_FLEX_STRUCTS(wisp__map_segment, slots, wisp__map_weak_slot)),
+                 .guarded = true);
+WISP_STATIC_TYPE(wisp__map_directory, WISP_FIELDS(WISP_FLEX_REFS_ANY(wisp__map_directory, entries)),
+                 .guarded = true);
 WISP_STATIC_TYPE(wisp__map_table,
                  WISP_FIELDS(WISP_REF(wisp__map_table, directory, wisp__map_directory),
-                             WISP_REF(wisp__map_table, map, wisp_map)));
-
-static uint32_t capacity_of(size_t bytes)
-{
-    return (uint32_t)((bytes - sizeof(wisp__map_segment)) / sizeof(wisp__map_slot));
-}
+                             WISP_REF(wisp__map_table, map, wisp_map)),
+                 .guarded = true);
 
 static int new_segment(wisp_thread *t, const wisp_map *map, size_t bytes, uint32_t depth,
                        wisp__map_view *view)
 {
     const wisp_type *type = wisp__map_traces_payloads(map) ? WISP_TYPEOF(wisp__map_segment)
                                                            : WISP_TYPEOF(wisp__map_weak_segment);
-    wisp__map_segment *segment = wisp_new(t, type, capacity_of(bytes));
+    wisp__map_segment *segment = wisp_new(t, type, wisp__map_capacity_of(bytes));
     if (!segment)
         return ENOMEM;
-    segment->capacity = (uint16_t)capacity_of(bytes);
+    segment->capacity = (uint16_t)wisp__map_capacity_of(bytes);
     segment->depth = (uint16_t)depth;
-    *view = (wisp__map_view){segment, segment->capacity, depth};
+    *view = wisp__map_view_from_header(segment);
     return 0;
 }
 
@@ -81,9 +64,9 @@ int wisp__map_add_table(wisp_thread *t, wisp_map *map)
     wisp__map_table *table = WISP_NEW(t, wisp__map_table);
     wisp__map_directory *directory = table ? new_directory(t, 0) : NULL;
     wisp__map_view view;
-    if (!directory || new_segment(t, map, MIN_SEGMENT_BYTES, 0, &view))
+    if (!directory || new_segment(t, map, WISP__MAP_MIN_SEGMENT_BYTES, 0, &view))
         return ENOMEM;
-    WISP_STORE(t, directory->entries[0], wisp__map_pack(view));
+    WISP_STORE(t, directory->entries[0], wisp__map_pack(view, 0));
     WISP_STORE(t, table->directory, directory);
     WISP_STORE(t, table->map, map);
     atomic_init(&table->needs_purger, wisp__map_entries_can_die(map));
@@ -106,7 +89,8 @@ static int deepen_directory(wisp_thread *t, wisp__map_table *table, uint32_t dep
     wisp__object_lock_acquire(&table->lock);
     if (table->directory == old) {
         for (uint32_t i = 0; i < doubled->length; i++)
-            WISP_STORE(t, doubled->entries[i], old->entries[i / 2]);
+            WISP_STORE(t, doubled->entries[i],
+                       wisp__map_pack(wisp__map_unpack(old->entries[i / 2], old->depth), depth));
         wisp__step("map.directory_copied");
         WISP_STORE(t, table->directory, doubled);
     }
@@ -121,14 +105,14 @@ static void publish(wisp_thread *t, wisp__map_table *table, wisp__map_view retir
     wisp__object_lock_acquire(&table->lock);
     wisp__map_directory *directory = table->directory;
     size_t span = (size_t)1 << (directory->depth - retired.depth);
-    uint64_t *entries = &directory->entries[wisp__map_prefix(hash, retired.depth) * span];
+    void *const *entries = &directory->entries[wisp__map_prefix(hash, retired.depth) * span];
     for (size_t i = 0; i < span; i++) {
-        if (entries[i] != wisp__map_pack(retired))
+        if (entries[i] != wisp__map_pack(retired, directory->depth))
             continue;
         wisp__map_segment *next = i < span / 2 ? retired.segment->lower : retired.segment->upper;
         WISP__CHECK(next && next != retired.segment);
         WISP_STORE(t, entries[i],
-                   wisp__map_pack((wisp__map_view){next, next->capacity, next->depth}));
+                   wisp__map_pack(wisp__map_view_from_header(next), directory->depth));
         wisp__step("map.entry_published");
     }
     wisp__object_lock_release(&table->lock);
@@ -155,8 +139,9 @@ wisp__map_view wisp__map_lock_segment(wisp_thread *t, wisp__map_table *table, ui
 static int new_successors(wisp_thread *t, wisp__map_table *table, wisp__map_view old,
                           uint32_t entries, wisp__map_view halves[2])
 {
-    for (size_t bytes = MIN_SEGMENT_BYTES; bytes <= MAX_SEGMENT_BYTES; bytes *= 2) {
-        if (entries >= capacity_of(bytes) * 5 / 8)
+    for (size_t bytes = WISP__MAP_MIN_SEGMENT_BYTES; bytes <= WISP__MAP_MAX_SEGMENT_BYTES;
+         bytes *= 2) {
+        if (entries >= wisp__map_capacity_of(bytes) * 5 / 8)
             continue;
         if (new_segment(t, table->map, bytes, old.depth, &halves[0]))
             return ENOMEM;
@@ -164,9 +149,9 @@ static int new_successors(wisp_thread *t, wisp__map_table *table, wisp__map_view
         return 0;
     }
     if (deepen_directory(t, table, old.depth + 1) ||
-        new_segment(t, table->map, MAX_SEGMENT_BYTES, old.depth + 1, &halves[0]))
+        new_segment(t, table->map, WISP__MAP_MAX_SEGMENT_BYTES, old.depth + 1, &halves[0]))
         return ENOMEM;
-    return new_segment(t, table->map, MAX_SEGMENT_BYTES, old.depth + 1, &halves[1]);
+    return new_segment(t, table->map, WISP__MAP_MAX_SEGMENT_BYTES, old.depth + 1, &halves[1]);
 }
 
 int wisp__map_rebuild(wisp_thread *t, wisp__map_table *table, wisp__map_view view, uint64_t hash)

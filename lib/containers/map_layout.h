@@ -36,15 +36,15 @@
 typedef struct wisp__map_slot {
     uint64_t word;
     union {
-        uint64_t payload;
-        void *traced;
+        WISP_GUARDED(uint64_t) payload;
+        WISP_GUARDED(void *) traced;
     };
 } wisp__map_slot;
 
 typedef struct wisp__map_node {
     union {
-        uint64_t cell;
-        void *traced;
+        WISP_GUARDED(uint64_t) cell;
+        WISP_GUARDED(void *) traced;
     };
     uint32_t length;
     char key[];
@@ -57,20 +57,21 @@ typedef struct wisp__map_segment {
     uint16_t capacity, depth;
     /* Its successors for the lower and the upper half of its hashes, which may be one segment.
      * Setting `lower` retires it. Both point to this segment once it has forgotten them. */
-    struct wisp__map_segment *lower, *upper;
+    WISP_GUARDED(struct wisp__map_segment *) lower;
+    WISP_GUARDED(struct wisp__map_segment *) upper;
     wisp__map_slot slots[];
 } wisp__map_segment;
 
 typedef struct wisp__map_directory {
     uint32_t depth;
-    uint32_t length;    /* 2^depth */
-    uint64_t entries[]; /* each a packed wisp__map_view */
+    uint32_t length;                /* 2^depth */
+    WISP_GUARDED(void *) entries[]; /* each a packed wisp__map_view */
 } wisp__map_directory;
 
 /* All that wisp_map_clear drops. What writers change is off the readers' cache line. */
 typedef struct wisp__map_table {
-    _Alignas(64) wisp__map_directory *directory;
-    wisp_map *map;
+    _Alignas(64) WISP_GUARDED(wisp__map_directory *) directory;
+    WISP_GUARDED(wisp_map *) map;
     atomic_bool needs_purger;
     _Alignas(64) atomic_size_t count;
     wisp__object_lock lock;
@@ -84,7 +85,7 @@ enum wisp__map_keying {
 
 /* Only `table` changes once the map is shared. */
 struct wisp_map {
-    wisp__map_table *table; /* NULL until the first store, and after a clear */
+    WISP_GUARDED(wisp__map_table *) table; /* NULL until the first store, and after a clear */
     struct wisp__sip_key seed;
     enum wisp__map_keying keying;
     wisp_map_values values;
@@ -93,18 +94,34 @@ struct wisp_map {
     bool (*is_stale)(const void *value); /* optional: such an entry is purged like a dead one */
 };
 
-/* A segment with its geometry. The directory holds all three in a word, which spares readers the
- * cache miss on the segment's header. */
+/* A segment with its geometry. A directory entry holds all three, the geometry in the pointer's tag
+ * bits. So one store changes it, and readers are spared the cache miss on the segment's header. */
 typedef struct wisp__map_view {
     wisp__map_segment *segment;
     uint32_t capacity;
     uint32_t depth; /* how many top bits its hashes share */
 } wisp__map_view;
 
+/* Segments take a power of two of bytes, header included, so that they fill their pages. */
 enum {
-    WISP__MAP_DEPTH_BITS = 6,
-    WISP__MAP_GEOMETRY_BITS = 16
+    WISP__MAP_MIN_SEGMENT_BYTES = 128,
+    WISP__MAP_MAX_SEGMENT_BYTES = 16384
 };
+
+/* The tag of a directory entry. Hashes spread so evenly that a segment is nearly always as deep as
+ * the directory, or one level less. */
+enum {
+    WISP__MAP_TAG_DOUBLINGS = 7, /* of the least size */
+    WISP__MAP_TAG_SHALLOWER = 8,
+    WISP__MAP_TAG_BITS = 15,
+    /* For any other depth. A shallower segment of the least size gives up its tag for this. */
+    WISP__MAP_TAG_SEE_HEADER = WISP__MAP_TAG_SHALLOWER
+};
+
+_Static_assert(WISP__MAP_MIN_SEGMENT_BYTES << WISP__MAP_TAG_DOUBLINGS ==
+                       WISP__MAP_MAX_SEGMENT_BYTES &&
+                   WISP__MAP_TAG_BITS < 1 << WISP__GRANULE_SHIFT,
+               "every size must fit the tag, and the tag the bits that the marker ignores");
 
 #ifdef WISP_TESTING
 /* Hash bits that tests clear to force collisions. */
@@ -118,17 +135,34 @@ WISP__INLINE void *wisp__map_pointer(uint64_t bits)
     return wisp__materialize((void *)(uintptr_t)bits);
 }
 
-WISP__INLINE uint64_t wisp__map_pack(wisp__map_view view)
+WISP__INLINE uint32_t wisp__map_capacity_of(size_t segment_bytes)
 {
-    return (uintptr_t)view.segment << WISP__MAP_GEOMETRY_BITS |
-           view.capacity << WISP__MAP_DEPTH_BITS | view.depth;
+    return (uint32_t)((segment_bytes - sizeof(wisp__map_segment)) / sizeof(wisp__map_slot));
 }
 
-WISP__INLINE wisp__map_view wisp__map_unpack(uint64_t packed)
+WISP__INLINE wisp__map_view wisp__map_view_from_header(wisp__map_segment *segment)
 {
-    return (wisp__map_view){wisp__map_pointer(packed >> WISP__MAP_GEOMETRY_BITS),
-                            (uint32_t)(uint16_t)packed >> WISP__MAP_DEPTH_BITS,
-                            (uint32_t)packed & ((1U << WISP__MAP_DEPTH_BITS) - 1)};
+    return (wisp__map_view){segment, segment->capacity, segment->depth};
+}
+
+WISP__INLINE void *wisp__map_pack(wisp__map_view view, uint32_t directory_depth)
+{
+    size_t bytes = sizeof(wisp__map_segment) + view.capacity * sizeof(wisp__map_slot);
+    size_t doublings = (size_t)__builtin_ctzl(bytes / WISP__MAP_MIN_SEGMENT_BYTES);
+    size_t levels = directory_depth - view.depth;
+    return (char *)view.segment +
+           (levels > 1 ? WISP__MAP_TAG_SEE_HEADER : levels * WISP__MAP_TAG_SHALLOWER + doublings);
+}
+
+WISP__INLINE wisp__map_view wisp__map_unpack(const void *entry, uint32_t directory_depth)
+{
+    uint32_t tag = (uintptr_t)entry & WISP__MAP_TAG_BITS;
+    wisp__map_segment *segment = wisp__map_pointer((uintptr_t)entry - tag);
+    if (WISP__UNLIKELY(tag == WISP__MAP_TAG_SEE_HEADER))
+        return wisp__map_view_from_header(segment);
+    size_t bytes = (size_t)WISP__MAP_MIN_SEGMENT_BYTES << (tag & WISP__MAP_TAG_DOUBLINGS);
+    return (wisp__map_view){segment, wisp__map_capacity_of(bytes),
+                            directory_depth - tag / WISP__MAP_TAG_SHALLOWER};
 }
 
 WISP__INLINE size_t wisp__map_prefix(uint64_t hash, uint32_t depth)
@@ -140,8 +174,8 @@ WISP__INLINE size_t wisp__map_prefix(uint64_t hash, uint32_t depth)
 WISP__INLINE wisp__map_view wisp__map_view_of(const wisp__map_table *table, uint64_t hash)
 {
     const wisp__map_directory *directory = WISP_LOAD(table->directory);
-    return wisp__map_unpack(
-        WISP_LOAD(directory->entries[wisp__map_prefix(hash, directory->depth)]));
+    return wisp__map_unpack(WISP_LOAD(directory->entries[wisp__map_prefix(hash, directory->depth)]),
+                            directory->depth);
 }
 
 /* The greatest hash in the segment that has `hash`. */

@@ -10,8 +10,10 @@
 
 typedef wisp__map_node wisp__map_weak_node;
 
-WISP_STATIC_TYPE(wisp__map_node, WISP_FIELDS(WISP_REF_ANY(wisp__map_node, traced),
-                                             WISP_FLEX_VALUES(wisp__map_node, key)));
+WISP_STATIC_TYPE(wisp__map_node,
+                 WISP_FIELDS(WISP_REF_ANY(wisp__map_node, traced),
+                             WISP_FLEX_VALUES(wisp__map_node, key)),
+                 .guarded = true);
 WISP_STATIC_TYPE(wisp__map_weak_node, WISP_FIELDS(WISP_FLEX_VALUES(wisp__map_node, key)));
 
 struct change {

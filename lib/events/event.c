@@ -38,7 +38,8 @@ enum {
 #define UNLINKED ((uint64_t)1 << 63)
 
 typedef struct wisp_event_binding {
-    struct wisp_event_binding *next; /* once it is unlinked: itself, or NULL if it was the last */
+    WISP_GUARDED(struct wisp_event_binding *)
+    next; /* once it is unlinked: itself, or NULL if it was the last */
     wisp_weak target;
     wisp_event_fn *handler;
     _Atomic uint64_t
@@ -48,29 +49,35 @@ typedef struct wisp_event_binding {
 /* A binding that has a handle. Unbinding must find the event, to see whether it was cleared. */
 typedef struct wisp_event_named_binding {
     wisp_event_binding binding;
-    wisp_event *event;
+    WISP_GUARDED(wisp_event *) event;
 } wisp_event_named_binding;
 
 struct wisp_event {
-    wisp_event_binding *first;
-    wisp_event_binding *last;
-    wisp_event_binding *checked; /* the rotation goes on after this one; NULL for the start */
+    WISP_GUARDED(wisp_event_binding *) first;
+    WISP_GUARDED(wisp_event_binding *) last;
+    WISP_GUARDED(wisp_event_binding *)
+    checked; /* the rotation goes on after this one; NULL for the start */
     _Atomic uint64_t binds;
     _Atomic uint64_t least_order; /* the bindings below it have been cleared */
     wisp__object_lock lock;
     bool single; /* then `first` is all there is, and needs no lock */
 };
 
-WISP_STATIC_TYPE(wisp_event_binding, WISP_FIELDS(WISP_REF_ANY(wisp_event_binding, next),
-                                                 WISP_WEAK(wisp_event_binding, target)));
+WISP_STATIC_TYPE(wisp_event_binding,
+                 WISP_FIELDS(WISP_REF_ANY(wisp_event_binding, next),
+                             WISP_WEAK(wisp_event_binding, target)),
+                 .guarded = true);
 
 WISP_STATIC_TYPE(wisp_event_named_binding,
                  WISP_BASE(wisp_event_named_binding, binding, wisp_event_binding),
-                 WISP_FIELDS(WISP_REF(wisp_event_named_binding, event, wisp_event)));
+                 WISP_FIELDS(WISP_REF(wisp_event_named_binding, event, wisp_event)),
+                 .guarded = true);
 
-WISP_EXPORT_TYPE(wisp_event, WISP_FIELDS(WISP_REF(wisp_event, first, wisp_event_binding),
-                                         WISP_REF(wisp_event, last, wisp_event_binding),
-                                         WISP_REF(wisp_event, checked, wisp_event_binding)));
+WISP_EXPORT_TYPE(wisp_event,
+                 WISP_FIELDS(WISP_REF(wisp_event, first, wisp_event_binding),
+                             WISP_REF(wisp_event, last, wisp_event_binding),
+                             WISP_REF(wisp_event, checked, wisp_event_binding)),
+                 .guarded = true);
 
 static inline void *target_of(wisp_thread *t, wisp_event_binding *binding)
 {
@@ -102,7 +109,7 @@ static bool is_listed(const wisp_event *event, const wisp_event_binding *binding
     return !(order & UNLINKED) && !is_cleared(event, order);
 }
 
-static wisp_event_binding **link_after(wisp_event *event, wisp_event_binding *previous)
+static wisp_event_binding *const *link_after(wisp_event *event, wisp_event_binding *previous)
 {
     return previous ? &previous->next : &event->first;
 }
@@ -111,7 +118,7 @@ static wisp_event_binding **link_after(wisp_event *event, wisp_event_binding *pr
 static bool unlink_if_dead(wisp_thread *t, wisp_event *event, wisp_event_binding *previous)
 {
     WISP__CHECK(wisp__object_lock_is_held(&event->lock));
-    wisp_event_binding **link = link_after(event, previous);
+    wisp_event_binding *const *link = link_after(event, previous);
     wisp_event_binding *binding = *link;
     if (!binding || (target_of(t, binding) && is_listed(event, binding)))
         return false;
@@ -142,7 +149,7 @@ static void append(wisp_thread *t, wisp_event *event, wisp_event_binding *bindin
 {
     wisp__object_lock_acquire(&event->lock);
     check_some(t, event);
-    wisp_event_binding **link = link_after(event, event->last);
+    wisp_event_binding *const *link = link_after(event, event->last);
     while (*link)
         link = &(*link)->next;
     uint64_t order = atomic_load_explicit(&event->binds, memory_order_relaxed) + 1;

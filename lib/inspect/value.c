@@ -174,7 +174,8 @@ static int write_text(const wisp_field *field, char *address, const wisp_value *
     return 0;
 }
 
-static int write_bytes(const wisp_field *field, void *address, const wisp_value *value)
+static int write_bytes(wisp_thread *t, const wisp_field *field, void *address,
+                       const wisp_value *value)
 {
     if (field->kind == WISP_KIND_STRUCT && value->as.bytes.type != field->target)
         return wisp__fail(EINVAL, "%s is a %s, and cannot take another struct",
@@ -182,7 +183,10 @@ static int write_bytes(const wisp_field *field, void *address, const wisp_value 
     if (value->as.bytes.length != field->size)
         return wisp__fail(ERANGE, "%s has %zu bytes, not %zu", wisp__element_name(field),
                           field->size, value->as.bytes.length);
-    wisp__shared_store(address, value->as.bytes.data, field->size);
+    if (field->kind == WISP_KIND_STRUCT)
+        wisp__copy(t, address, value->as.bytes.data, field->size);
+    else
+        wisp__shared_store(address, value->as.bytes.data, field->size);
     return 0;
 }
 
@@ -215,10 +219,10 @@ int wisp_field_write(wisp_thread *t, const wisp_field *field, void *address, wis
     if (kind == WISP_KIND_CHAR)
         return write_text(field, address, &value);
     if (kind == WISP_KIND_BYTES || kind == WISP_KIND_STRUCT)
-        return write_bytes(field, address, &value);
+        return write_bytes(t, field, address, &value);
 
     error = wisp__check_target(t, field, &value.as);
     if (!error)
-        wisp__shared_store(address, &value.as, field->size);
+        wisp__copy(t, address, &value.as, field->size);
     return error;
 }

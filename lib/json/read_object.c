@@ -62,14 +62,17 @@ static const char *other_name_in(json_t *json, const struct wisp__json_plan *pla
     return NULL;
 }
 
-/* The bytes may be pointers, which cannot be written in a blocking region. */
-static void zero_in_stretches(wisp_thread *t, char *address, size_t length)
+/* Pointers cannot be written in a blocking region, and a marker may be reading them. */
+static void zero_in_stretches(wisp_thread *t, const wisp_field *field, char *address, size_t count)
 {
-    for (; wisp__is_bulk(length); address += WISP__BULK_BYTES, length -= WISP__BULK_BYTES) {
-        memset(address, 0, WISP__BULK_BYTES);
+    for (size_t left = count * field->size, part; left; address += part, left -= part) {
+        part = wisp__is_bulk(left) ? WISP__BULK_BYTES : left;
+        if (wisp__json_is_pointer(field))
+            WISP_COPY(t, address, NULL, part);
+        else
+            memset(address, 0, part);
         wisp_poll(t);
     }
-    memset(address, 0, length);
 }
 
 static bool read_list(struct wisp__json_reader *reader, const wisp_field *field, json_t *json,
@@ -87,7 +90,7 @@ static bool read_list(struct wisp__json_reader *reader, const wisp_field *field,
                                      address + here.index * field->size))
             return false;
     if (field->kind != WISP_KIND_STRUCT)
-        zero_in_stretches(reader->t, address + count * field->size, (room - count) * field->size);
+        zero_in_stretches(reader->t, field, address + count * field->size, room - count);
     return true;
 }
 

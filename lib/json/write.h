@@ -13,12 +13,13 @@
 /* What is known of one object. It is managed, and keeps the object alive. */
 typedef struct wisp_json_record wisp_json_record;
 struct wisp_json_record {
-    void *object;
-    wisp_json_record *next;    /* in the queue, or among those waiting */
-    wisp_json_record *waiting; /* ephemerons' values that count once this object does */
-    const wisp_field *field;   /* through which it was queued */
-    uint64_t id;               /* zero until something refers to it by id */
-    uint64_t holders;          /* the strong pointers to it */
+    WISP_GUARDED(void *) object;
+    WISP_GUARDED(wisp_json_record *) next; /* in the queue, or among those waiting */
+    WISP_GUARDED(wisp_json_record *)
+    waiting;                 /* ephemerons' values that count once this object does */
+    const wisp_field *field; /* through which it was queued */
+    uint64_t id;             /* zero until something refers to it by id */
+    uint64_t holders;        /* the strong pointers to it */
     bool held_weakly;
     bool placed; /* written, or queued to be */
 };

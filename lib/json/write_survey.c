@@ -4,7 +4,8 @@
 WISP_STATIC_TYPE(wisp_json_record,
                  WISP_FIELDS(WISP_REF_ANY(wisp_json_record, object),
                              WISP_REF(wisp_json_record, next, wisp_json_record),
-                             WISP_REF(wisp_json_record, waiting, wisp_json_record)));
+                             WISP_REF(wisp_json_record, waiting, wisp_json_record)),
+                 .guarded = true);
 
 static wisp_json_record *find(struct wisp__json_writer *writer, const void *object)
 {
