@@ -82,6 +82,23 @@ static void collect_if_wanted(void *collector)
     wisp__collect_if_wanted(collector);
 }
 
+/* Waits until a concurrent mark has begun, or has been postponed: either then sets a price. Until
+ * then allocation is free, however long the thread with the role goes without a processor. */
+static void see_mark_begin(void *arg)
+{
+    const struct wisp__collection *collection = arg;
+    struct wisp__cycle *cycle = &collection->collector->cycle;
+    for (;;) {
+        uint32_t ticket = wisp__wakeup_ticket(&cycle->changed);
+        if (wisp__collections_started(cycle) > collection->after || wisp__is_postponed(cycle))
+            return;
+        wisp__want_collection(cycle, collection->cause);
+        if (wisp__collect_if_wanted(collection->collector))
+            return;
+        wisp__wakeup_wait(&cycle->changed, ticket, WISP__MS);
+    }
+}
+
 static void finish_sweep(void *collector)
 {
     wisp__finish_sweep(collector);
@@ -106,9 +123,10 @@ static bool work_toward_collection(struct wisp__collector *collector, wisp_threa
     }
     struct wisp__collection collection = {
         .collector = collector, .cause = WISP__CAUSE_GROWTH, .after = started};
-    if (verdict.is_long_due && !collector->config->concurrent)
-        wisp__run_suspended(t->host, wisp__collect, &collection);
-    else if (wisp__want_collection(cycle, WISP__CAUSE_GROWTH) || verdict.is_long_due)
+    if (verdict.is_long_due)
+        wisp__run_suspended(t->host, collector->config->concurrent ? see_mark_begin : wisp__collect,
+                            &collection);
+    else if (wisp__want_collection(cycle, WISP__CAUSE_GROWTH))
         wisp__run_suspended(t->host, collect_if_wanted, collector);
     return false;
 }
