@@ -188,6 +188,9 @@ static void collect_if_due_does_not_wait_for_a_sleeper(void)
 int main(void)
 {
     ignore_verify_and_torture();
+    /* A concurrent mark starts early by as much as the last one took, which blurs these counts. */
+    if (marks_concurrently())
+        unsetenv("WISP_OPTIONS");
     TAP_RUN(an_empty_heap_collects_often);
     TAP_RUN(stacks_lengthen_the_distance);
     TAP_RUN(a_root_range_lengthens_the_distance_while_it_is_there);
