@@ -25,6 +25,9 @@ void market_open(wisp_heap *heap, int workers);
 Tally market_tally(void);
 void market_close(void);
 
+/* Trades in each way to mark, and prints the two side by side. False if a pointer was wrong. */
+bool compare_modes(int workers, int seconds);
+
 typedef struct Cost {
     double raw_ns;
     double weak_ns;
@@ -38,6 +41,11 @@ static inline double seconds_now(void)
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+static inline double millions(uint64_t count)
+{
+    return (double)count / 1e6;
 }
 
 /* Xorshift: `state` must not be zero. */

@@ -8,9 +8,10 @@
 typedef struct Options {
     int threads;
     int seconds;
+    bool both_modes;
 } Options;
 
-static const char usage[] = "Usage: wisp-demo [--threads N] [--seconds S]\n";
+static const char usage[] = "Usage: wisp-demo [--threads N] [--seconds S] [--both-modes]\n";
 
 static int parse_number(const char *option, const char *text, long most)
 {
@@ -25,18 +26,25 @@ static int parse_number(const char *option, const char *text, long most)
 
 static Options parse_options(char **words)
 {
-    Options options = {.threads = 4, .seconds = 3};
-    for (; *words; words += 2) {
+    Options options = {.seconds = 3};
+    for (; *words; words++) {
         if (strcmp(*words, "--threads") == 0) {
             options.threads = parse_number(words[0], words[1], MAX_WORKERS);
+            words++;
         } else if (strcmp(*words, "--seconds") == 0) {
             options.seconds = parse_number(words[0], words[1], 86400);
+            words++;
+        } else if (strcmp(*words, "--both-modes") == 0) {
+            options.both_modes = true;
         } else {
             bool asked = strcmp(*words, "--help") == 0;
             fputs(usage, asked ? stdout : stderr);
             exit(asked ? 0 : 2);
         }
     }
+    /* With more threads than CPUs, a pause is mostly the wait for them to be scheduled. */
+    if (options.threads == 0)
+        options.threads = options.both_modes ? 1 : 4;
     return options;
 }
 
@@ -45,11 +53,6 @@ static wisp_stats read_stats(wisp_heap *heap)
     wisp_stats stats = WISP_STATS_INIT;
     wisp_heap_stats(heap, &stats);
     return stats;
-}
-
-static double millions(uint64_t count)
-{
-    return (double)count / 1e6;
 }
 
 /* A terminal gets one line, redrawn. Anything else gets a new line twice a second. */
@@ -94,6 +97,8 @@ static void report_dereference(wisp_thread *t, const char *label, size_t count)
 int main(int argc, char **argv)
 {
     Options options = parse_options(argv + (argc > 0));
+    if (options.both_modes)
+        return !compare_modes(options.threads, options.seconds);
     wisp_heap *heap = or_exit(wisp_heap_create(NULL));
     printf("%d threads trade weak pointers for %d s, and check every object that they get.\n\n",
            options.threads, options.seconds);

@@ -14,9 +14,9 @@ WISP_STATIC_TYPE(Token, WISP_FIELDS(WISP_WEAK(Token, self), WISP_VALUE(Token, ch
 
 typedef struct Shelf {
     size_t length;
-    Token *tokens[];
+    WISP_GUARDED(Token *) tokens[];
 } Shelf;
-WISP_STATIC_TYPE(Shelf, WISP_FIELDS(WISP_FLEX_REFS(Shelf, tokens, Token)));
+WISP_STATIC_TYPE(Shelf, WISP_FIELDS(WISP_FLEX_REFS(Shelf, tokens, Token)), .guarded = true);
 
 enum {
     SHELF_LENGTH = 4096,
@@ -53,7 +53,7 @@ static void trade(wisp_thread *t, Shelf *shelf, uint64_t *random, Tally *tally)
     Token *mine = or_exit(WISP_NEW(t, Token));
     mine->self = wisp_weak_of(t, mine);
     mine->checksum = ~mine->self.bits;
-    shelf->tokens[tally->made++ % shelf->length] = mine;
+    WISP_STORE(t, shelf->tokens[tally->made++ % shelf->length], mine);
     tally->reused += was_address_seen(mine);
 
     wisp_weak *place = &market.board[random_below(random, BOARD_LENGTH)];
@@ -100,6 +100,7 @@ static void *work(void *arg)
 
 void market_open(wisp_heap *heap, int workers)
 {
+    memset(&market, 0, sizeof market); /* the weak pointers of an earlier heap mean nothing here */
     market.heap = heap;
     market.worker_count = workers;
     for (Worker *worker = market.workers; worker < market.workers + workers; worker++) {
