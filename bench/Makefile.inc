@@ -20,6 +20,9 @@ bench_work = \
     $(bench_for_allocators) \
     $(bench_for_collectors) \
     bench/work/pause_weak.c \
+    bench/work/lru.c \
+    bench/work/pause_kinds.c \
+    bench/work/trees_guarded.c \
     bench/work/map.c \
     bench/work/inspect.c \
     bench/work/stall.c
@@ -30,7 +33,8 @@ bench_peerdir = $(pkglibexecdir)
 bench_peer_PROGRAMS =
 bench_peer_SCRIPTS =
 bench_peer_DATA =
-EXTRA_DIST += bench/peers/Peer.java bench/peers/go/main.go bench/peers/java.sh
+bench_go = bench/peers/go/main.go bench/peers/go/lru.go
+EXTRA_DIST += bench/peers/Peer.java $(bench_go) bench/peers/java.sh
 
 if BUILD_BENCH
 bin_PROGRAMS += bench/wisp-bench
@@ -114,8 +118,8 @@ endif
 
 if HAVE_GO
 bench_peer_SCRIPTS += bench/peers/wisp-bench-go
-bench/peers/wisp-bench-go: bench/peers/go/main.go
-	$(AM_V_GEN)$(MKDIR_P) $(@D) && CGO_ENABLED=0 GOTOOLCHAIN=local $(GO) build -o $@ $<
+bench/peers/wisp-bench-go: $(bench_go)
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && CGO_ENABLED=0 GOTOOLCHAIN=local $(GO) build -o $@ $^
 endif
 
 if HAVE_JAVA

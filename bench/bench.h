@@ -26,8 +26,8 @@ enum {
     BENCH_MAX_TARGETS = 6
 };
 
-/* wisp's median of `metric` may be at most `limit` times that of `peer`. If `peer` is "wisp", the
- * limit is on the median itself. */
+/* wisp's median of `metric` may be at most `limit` times that of `peer`. If `peer` is the row's
+ * first, the limit is on the median itself. */
 typedef struct bench_target {
     const char *metric;
     const char *peer;
@@ -45,6 +45,7 @@ typedef struct bench_row {
     uint64_t size[BENCH_SCALES]; /* the tiny one is for `make check`: a few milliseconds */
     unsigned threads;            /* default: 1 */
     bool slow;                   /* takes fewer rounds by default */
+    unsigned rounds;             /* if set, the default at the full size, and no peer sits out */
     bench_target targets[BENCH_MAX_TARGETS];
 } bench_row;
 

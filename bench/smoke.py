@@ -41,12 +41,49 @@ def every_row_runs_with_every_peer_that_is_built() -> None:
             assert peer["metrics"] or not program.exists(), (row["name"], peer["name"])
 
 
+def each_cache_is_measured_over_two_collections() -> None:
+    rows = {row["name"]: row for row in json.loads(all_results())["rows"]}
+    caches = [rows[name] for name in rows if name.startswith(("concurrent/lru", "concurrent/mix"))]
+    assert len(caches) == 5 and len({row["checksum"] for row in caches}) == 1
+    for peer in (peer for row in caches for peer in row["peers"] if peer["metrics"]):
+        figures = {metric["name"]: metric["median"] for metric in peer["metrics"]}
+        assert figures["p50"] <= figures["p99.9"] <= figures["longest"], peer
+        assert peer["name"] == "wisp:no-collection" or figures["collections"] >= 2, peer
+
+
+def copy_pages(folder: str) -> tuple[Path, Path]:
+    page, readme = Path(folder, "docs/reference/benchmarks.md"), Path(folder, "README.md")
+    page.parent.mkdir(parents=True)
+    for copy in (page, readme):
+        copy.write_text((SOURCE / copy.relative_to(folder)).read_text())
+    return page, readme
+
+
+def a_run_in_parts_is_merged() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        _, readme = copy_pages(folder)
+        whole, part = Path(folder, "whole.json"), Path(folder, "part.json")
+        whole.write_text(all_results())
+        part.write_text(bench("--tiny", "--json", "--skip", "get/[cs]*", "get").stdout)
+        [again] = json.loads(part.read_text())["rows"]
+        report = [sys.executable, str(SOURCE / "scripts" / "bench-report"), "--root", folder]
+        merge = [*report, "--no-plots", str(whole), str(part)]
+        for command in (merge, [*report, "--check"]):
+            run = subprocess.run(command, capture_output=True, check=False)
+            assert run.returncode == 0, run.stderr
+        stored = json.loads(Path(folder, "docs/benchmarks/results.json").read_text())["rows"]
+        before = json.loads(all_results())["rows"]
+        assert stored == [again if row["name"] == "get/hot" else row for row in before]
+        assert readme.read_text().count("× wisp with the world stopped") == 2
+
+        part.write_text(part.read_text().replace('"tiny"', '"full"'))
+        run = subprocess.run(merge, capture_output=True, check=False)
+        assert run.returncode == 1 and b"differ in their scale" in run.stderr, run.stderr
+
+
 def the_report_fills_in_the_page() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        page, readme = Path(folder, "docs/reference/benchmarks.md"), Path(folder, "README.md")
-        page.parent.mkdir(parents=True)
-        for copy in (page, readme):
-            copy.write_text((SOURCE / copy.relative_to(folder)).read_text())
+        page, readme = copy_pages(folder)
         method = page.read_text().partition("<!-- end of results -->")[2]
         results = Path(folder, "results.json")
         results.write_text(all_results())
@@ -90,14 +127,17 @@ def a_peer_that_does_other_work_fails_the_run() -> None:
 
 
 def bad_usage_is_named() -> None:
-    for args in (["nothing"], ["--peer", "nobody"], ["--rounds", "0"], ["--rounds", "-1"]):
+    unknown = (["nothing"], ["--skip", "nothing"], ["--peer", "nobody"])
+    for args in (*unknown, ["--rounds", "0"], ["--rounds", "-1"]):
         run = bench(*args)
         assert run.returncode == 2 and f"'{args[-1]}'" in run.stderr, args
 
 
 CASES: list[Callable[[], None]] = [
     every_row_runs_with_every_peer_that_is_built,
+    each_cache_is_measured_over_two_collections,
     the_report_fills_in_the_page,
+    a_run_in_parts_is_merged,
     ratios_and_verdicts_follow_from_the_samples,
     the_table_shows_the_target,
     a_peer_that_does_other_work_fails_the_run,

@@ -1,4 +1,4 @@
-"""Measures wisp-cached beside memcached, in turns, and prints a Markdown table."""
+"""Measures wisp-cached in both modes beside memcached, in turns, and prints a Markdown table."""
 
 import argparse
 import os
@@ -24,15 +24,17 @@ def output_of(*command: object) -> str:
 
 
 class Server:
-    def __init__(self, program: str, stack: ExitStack) -> None:
-        self.name = Path(program).name
+    def __init__(self, name: str, program: str, wisp_options: str, stack: ExitStack) -> None:
+        self.name = name
+        settings = ",".join(filter(None, [os.environ.get("WISP_OPTIONS"), wisp_options]))
+        environment = {**os.environ, "WISP_OPTIONS": settings}
         with socket.create_server(("127.0.0.1", 0)) as placeholder:
             self.port = placeholder.getsockname()[1]
         options = f"-l 127.0.0.1 -p {self.port} -t 2 -m 2048".split()
         if self.name == "memcached" and os.getuid() == 0:
             options += ["-u", "root"]
         self.process = stack.enter_context(
-            subprocess.Popen([program, *options], stdout=subprocess.DEVNULL)
+            subprocess.Popen([program, *options], stdout=subprocess.DEVNULL, env=environment)
         )
         stack.callback(self.process.kill)
         self.uniform: list[list[float]] = []
@@ -81,23 +83,27 @@ def print_row(*cells: str) -> None:
 def compare(options: argparse.Namespace, items: int, mix: str) -> None:
     load = options.build / "bench/cached/load"
     with ExitStack() as stack:
-        programs = str(options.build / "examples/cached/wisp-cached"), "memcached"
-        servers = [Server(program, stack) for program in programs]
+        program = str(options.build / "examples/cached/wisp-cached")
+        wisps = [
+            Server("wisp-cached, concurrent", program, "concurrent=1", stack),
+            Server("wisp-cached, stopped", program, "concurrent=0", stack),
+        ]
+        servers = [*wisps, Server("memcached", "memcached", "", stack)]
         turns = [s for i in range(options.rounds) for s in (servers[::-1] if i % 2 else servers)]
         for server in servers:
             output_of(load, server.port, items, 0)
-        collections = servers[0].stats()["wisp_collections"]
+        earlier = [server.stats()["wisp_collections"] for server in wisps]
         for server in turns:
             server.run_uniform(load, items, options.seconds)
         # Before memcaslap adds items of its own.
-        stats = servers[0].stats()
+        figures_of_wisps = [server.stats() for server in wisps]
         resident = [server.peak_resident_mib() for server in servers]
         for server in turns:
             server.run_memcaslap(mix, max(1, round(options.seconds / 2)))
     collector = [
-        (str(stats["wisp_collections"] - collections), f"{stats['wisp_max_pause_ns'] / 1e6:.1f}"),
-        ("", ""),
-    ]
+        (str(stats["wisp_collections"] - before), f"{stats['wisp_max_pause_ns'] / 1e6:.2f}")
+        for stats, before in zip(figures_of_wisps, earlier)
+    ] + [("", "")]
     for server, mib, pauses in zip(servers, resident, collector):
         rate, cpu, p50, p99, longest = zip(*server.uniform)
         figures = median(server.memcaslap) / 1e3, median(rate) / 1e3, median(cpu) * 1e9

@@ -20,8 +20,9 @@ static const char usage[] =
     "A ROW is a name from --list, its start up to a slash (collect), or a glob ('*/tree/*').\n"
     "\n"
     "  --peer A,B   run only these peers beside wisp; --peer wisp runs wisp alone\n"
-    "  --rounds N   rounds of each row, 1 to 99 (default: 5, or 3 for slow rows and --quick;\n"
-    "               a peer that has taken 5 s in a row sits out its later rounds)\n"
+    "  --rounds N   rounds of each row, 1 to 99 (default: 5, or fewer for slow rows and --quick;\n"
+    "               in most rows a peer that has taken 5 s sits out the later rounds)\n"
+    "  --skip ROW   leave out these rows, to run them at another time\n"
     "  --quick      smaller sizes: seconds for a row\n"
     "  --tiny       the smallest sizes: checks that the rows run, and measures nothing useful\n"
     "  --json       print JSON instead of a table\n"
@@ -33,7 +34,8 @@ static const char usage[] =
 
 typedef struct Options {
     const Format *format;
-    const char *peers; /* NULL for all */
+    const char *peers;   /* NULL for all */
+    const char *skipped; /* a pattern, or NULL */
     char **patterns;
     size_t pattern_count;
     unsigned scale, rounds;
@@ -72,6 +74,8 @@ static bool matches(const char *pattern, const bench_row *row)
 
 static bool is_chosen(const Options *options, const bench_row *row)
 {
+    if (options->skipped && matches(options->skipped, row))
+        return false;
     for (size_t i = 0; i < options->pattern_count; i++)
         if (matches(options->patterns[i], row))
             return true;
@@ -96,6 +100,8 @@ static void check_names(const Options *options)
     for (size_t i = 0; i < options->pattern_count; i++)
         if (!any_row(matches, options->patterns[i]))
             refuse("no row matches", options->patterns[i]);
+    if (options->skipped && !any_row(matches, options->skipped))
+        refuse("no row matches", options->skipped);
     char peer[NAME_SIZE];
     for (const char *list = options->peers; list && next_word(&list, peer);)
         if (!any_row(has_peer, peer))
@@ -104,11 +110,15 @@ static void check_names(const Options *options)
 
 static Options parse_options(int argc, char **argv)
 {
-    static const struct option known[] = {
-        {"peer", required_argument, NULL, 'p'}, {"rounds", required_argument, NULL, 'r'},
-        {"quick", no_argument, NULL, 'q'},      {"tiny", no_argument, NULL, 't'},
-        {"json", no_argument, NULL, 'j'},       {"list", no_argument, NULL, 'l'},
-        {"help", no_argument, NULL, 'h'},       {NULL, 0, NULL, 0}};
+    static const struct option known[] = {{"peer", required_argument, NULL, 'p'},
+                                          {"rounds", required_argument, NULL, 'r'},
+                                          {"quick", no_argument, NULL, 'q'},
+                                          {"tiny", no_argument, NULL, 't'},
+                                          {"json", no_argument, NULL, 'j'},
+                                          {"list", no_argument, NULL, 'l'},
+                                          {"help", no_argument, NULL, 'h'},
+                                          {"skip", required_argument, NULL, 's'},
+                                          {NULL, 0, NULL, 0}};
     Options options = {.format = &table_format};
     uint64_t rounds = 0;
     for (int letter; (letter = getopt_long(argc, argv, "h", known, NULL)) != -1;) {
@@ -119,6 +129,11 @@ static Options parse_options(int argc, char **argv)
         case 'r':
             if (!parse_number(optarg, 1, MAX_ROUNDS, &rounds))
                 refuse("--rounds takes a number from 1 to 99, not", optarg);
+            break;
+        case 's':
+            if (options.skipped)
+                refuse("--skip takes one name or glob, so it cannot add", optarg);
+            options.skipped = optarg;
             break;
         case 'q':
             options.scale = BENCH_QUICK;
@@ -165,9 +180,9 @@ static void choose_entrants(const Options *options, Result *result)
 }
 
 /* Keeps the slowest peers from doubling the length of a default run. */
-static bool sits_out(const Options *options, const Entrant *entrant)
+static bool sits_out(const Options *options, const bench_row *row, const Entrant *entrant)
 {
-    return !options->rounds && strcmp(entrant->peer, "wisp") != 0 &&
+    return !options->rounds && !row->rounds && strcmp(entrant->peer, "wisp") != 0 &&
            entrant->spent_ns >= PEER_SECONDS * NS_PER_S;
 }
 
@@ -179,6 +194,8 @@ static bool run_row(const Options *options, const bench_row *row)
     result->scale = options->scale;
     result->threads = row->threads ? row->threads : 1;
     result->rounds = row->slow || options->scale != BENCH_FULL ? FEW_ROUNDS : DEFAULT_ROUNDS;
+    if (row->rounds && options->scale == BENCH_FULL)
+        result->rounds = row->rounds;
     if (options->rounds)
         result->rounds = options->rounds;
     choose_entrants(options, result);
@@ -190,7 +207,7 @@ static bool run_row(const Options *options, const bench_row *row)
         /* Each round starts with another entrant, so that none always runs first. */
         for (size_t i = 0; i < result->entrant_count; i++) {
             Entrant *entrant = &result->entrants[(i + round) % result->entrant_count];
-            if (entrant->status != MEASURED || sits_out(options, entrant))
+            if (entrant->status != MEASURED || sits_out(options, row, entrant))
                 continue;
             uint64_t start = now_ns();
             run_entrant(result, entrant);
@@ -221,7 +238,7 @@ int main(int argc, char **argv)
         if (!is_chosen(&options, row))
             continue;
         if (options.list)
-            printf("%-20s %s [%s]\n", row->name, row->title, row->peers);
+            printf("%-28s %s [%s]\n", row->name, row->title, row->peers);
         else
             passed &= run_row(&options, row);
     }

@@ -1,4 +1,5 @@
-/* memory.h on wisp, with its default settings. The option small-pages turns huge pages off. */
+/* memory.h on wisp, with its default settings. The option small-pages turns huge pages off, and
+ * concurrent marks beside the program. */
 #ifndef WISP_BENCH_MEMORY_WISP_H
 #define WISP_BENCH_MEMORY_WISP_H
 
@@ -21,9 +22,9 @@ typedef wisp_thread mm_thread;
 static wisp_heap *mm_heap;
 static wisp_root *mm_root;
 
-static inline void mm_start(const bench_job *job)
+static inline void mm_start_with(const bench_job *job, wisp_config config)
 {
-    wisp_config config = WISP_CONFIG_INIT;
+    config.concurrent = bench_has_option(job, "concurrent");
     config.markers = mm_markers(job);
     if (bench_has_option(job, "small-pages"))
         config.huge_pages_after_bytes = WISP_OFF;
@@ -32,6 +33,11 @@ static inline void mm_start(const bench_job *job)
         bench_fail("%s", wisp_last_error());
     int version = wisp_version();
     bench_version("%d.%d.%d", version / 10000, version / 100 % 100, version % 100);
+}
+
+static inline void mm_start(const bench_job *job)
+{
+    mm_start_with(job, (wisp_config)WISP_CONFIG_INIT);
 }
 
 static inline mm_thread *mm_attach(void)

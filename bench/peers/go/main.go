@@ -23,6 +23,7 @@ const (
 )
 
 type job struct {
+	option  string
 	variant string
 	size    int
 	threads int
@@ -78,15 +79,24 @@ func (j job) repeat(body func(index int) uint64) float64 {
 	return passes[len(passes)/2]
 }
 
+func mix64(z uint64) uint64 {
+	z = (z ^ z>>30) * 0xbf58476d1ce4e5b9
+	z = (z ^ z>>27) * 0x94d049bb133111eb
+	return z ^ z>>31
+}
+
+// randomBelow is random_below.
+func randomBelow(state *uint64, bound uint64) uint64 {
+	*state += 0x9e3779b97f4a7c15
+	return mix64(*state) >> 32 * bound >> 32
+}
+
 // shuffled is bench_shuffled.
 func shuffled(count int) []uint32 {
 	order := make([]uint32, count)
 	state := uint64(1)
 	for i := range order {
-		state += 0x9e3779b97f4a7c15
-		z := (state ^ state>>30) * 0xbf58476d1ce4e5b9
-		z = (z ^ z>>27) * 0x94d049bb133111eb
-		other := (z ^ z>>31) >> 32 * uint64(i+1) >> 32
+		other := randomBelow(&state, uint64(i+1))
 		order[i] = order[other]
 		order[other] = uint32(i)
 	}
@@ -177,7 +187,10 @@ func trees(j job) {
 	})
 	checksum += sum + longLived.count()
 	fmt.Println("metric time ms", time.Since(start).Seconds()*1000)
+	reportPeakMemory()
+}
 
+func reportPeakMemory() {
 	status, err := os.ReadFile("/proc/self/status")
 	_, peak, found := strings.Cut(string(status), "VmHWM:")
 	if err != nil || !found {
@@ -196,12 +209,12 @@ func number(text string) int {
 
 func main() {
 	args := os.Args
-	works := map[string]func(job){"get": get, "trees": trees}
+	works := map[string]func(job){"get": get, "trees": trees, "lru": lru}
 	if len(args) != 9 || works[args[2]] == nil {
 		fail("this program is for wisp-bench to run")
 	}
 	fmt.Println("version", strings.TrimPrefix(runtime.Version(), "go"))
 	budget := time.Duration(number(args[8])) * time.Millisecond
-	works[args[2]](job{args[5], number(args[6]), number(args[7]), budget})
+	works[args[2]](job{args[4], args[5], number(args[6]), number(args[7]), budget})
 	fmt.Println("checksum", checksum)
 }
