@@ -106,7 +106,8 @@ static void finish_sweep(void *collector)
 
 /* Moves a collection that is due one step on. Whether the caller should then judge again. */
 static bool work_toward_collection(struct wisp__collector *collector, wisp_thread *t,
-                                   struct wisp__verdict verdict, uint64_t started)
+                                   struct wisp__verdict verdict, uint64_t started,
+                                   size_t large_bytes)
 {
     struct wisp__cycle *cycle = &collector->cycle;
     /* Until the sweep ends, the account has the figures of the collection before. */
@@ -123,9 +124,11 @@ static bool work_toward_collection(struct wisp__collector *collector, wisp_threa
     }
     struct wisp__collection collection = {
         .collector = collector, .cause = WISP__CAUSE_GROWTH, .after = started};
+    /* An object that would cross much of the way to the ceiling at once waits for its room. */
+    bool may_overlap = collector->config->concurrent &&
+                       large_bytes < atomic_load(&collector->account.soft_limit_bytes) / 16;
     if (verdict.is_long_due)
-        wisp__run_suspended(t->host, collector->config->concurrent ? see_mark_begin : wisp__collect,
-                            &collection);
+        wisp__run_suspended(t->host, may_overlap ? see_mark_begin : wisp__collect, &collection);
     else if (wisp__want_collection(cycle, WISP__CAUSE_GROWTH))
         wisp__run_suspended(t->host, collect_if_wanted, collector);
     return false;
@@ -157,7 +160,7 @@ void wisp__pace(struct wisp__collector *collector, wisp_thread *t, size_t large_
         else if (was_idle && verdict.by_limit && rest != 0)
             again = pay_instalment(collector, t, &bill, verdict.level, WISP__SLOWED_BY_LIMIT, rest);
         else if (was_idle || wisp__collections_finished(cycle) < started)
-            again = work_toward_collection(collector, t, verdict, started);
+            again = work_toward_collection(collector, t, verdict, started, large_bytes);
     }
 }
 
