@@ -64,6 +64,7 @@ void wisp__account_note_pause(struct wisp__account *account, uint64_t start, uin
 void wisp__account_note_sweep(struct wisp__account *account, const struct wisp__sweep_tally *tally)
 {
     SET(account->live_bytes, wisp__less(tally->live_bytes, GET(account->floating_bytes)));
+    SET(account->swept_floating_bytes, GET(account->floating_bytes));
     SET(account->doomed_bytes, tally->doomed_bytes);
     SET(account->fragmented_bytes, tally->fragmented_bytes);
     SET(account->kept_bytes,

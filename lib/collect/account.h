@@ -26,7 +26,8 @@ struct wisp__account {
     _Atomic uint64_t pause_ended_at;
     _Atomic uint64_t pause_ns;
     _Atomic uint64_t floating_bytes; /* allocated during its tracing, and kept without a look */
-    _Atomic uint64_t tracing_bytes;  /* all that was allocated during its tracing */
+    _Atomic uint64_t swept_floating_bytes; /* the same, until the next sweep */
+    _Atomic uint64_t tracing_bytes;        /* all that was allocated during its tracing */
     /* While a mark is tracing: what had been allocated before it began, which it is to free. */
     _Atomic uint64_t awaited_bytes;
     _Atomic uint64_t awaited_external_bytes;

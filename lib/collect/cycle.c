@@ -65,11 +65,12 @@ static bool stop(struct wisp__collector *collector)
 static void begin_mark(const struct wisp__collection *collection)
 {
     struct wisp__collector *collector = collection->collector;
+    bool wants_whole = atomic_exchange(&collector->cycle.wants_whole_mark, false);
     wisp__account_begin_mark(&collector->account);
     wisp__finalizers_note_pause(&collector->finalizers);
     atomic_store(&collector->world->was_used, false);
     wisp__mark_begin(&collector->marking, collector->world, &collector->team,
-                     !collector->config->concurrent || collection->inspect || collection->is_whole);
+                     !collector->config->concurrent || collection->inspect || wants_whole);
 }
 
 /* The work of one pause. `collection` is NULL unless the pause is the first. */
@@ -146,6 +147,13 @@ static bool run_pause(struct wisp__collector *collector, const struct wisp__coll
     return true;
 }
 
+/* The background thread may have gone to sleep while this one was in a pause. */
+static void hand_over(struct wisp__collector *collector)
+{
+    if (!wisp__worker_is_caller(&collector->background))
+        wisp__worker_wake(&collector->background);
+}
+
 bool wisp__cycle_attempt(const struct wisp__collection *collection)
 {
     struct wisp__collector *collector = collection->collector;
@@ -160,7 +168,7 @@ bool wisp__cycle_attempt(const struct wisp__collection *collection)
         return false;
     }
     if (wisp__is_marking(cycle))
-        wisp__worker_wake(&collector->background);
+        hand_over(collector);
     return true;
 }
 
@@ -177,6 +185,7 @@ uint64_t wisp__cycle_advance(struct wisp__collector *collector, uint64_t least_g
         move(cycle, WISP__DOOMING, WISP__MARKED);
         wisp__report_sweep(&collector->reporter);
         begin_sweep(collector);
+        hand_over(collector);
     }
     if (need != WISP__NEEDS_PAUSE)
         return 0;
@@ -188,6 +197,7 @@ uint64_t wisp__cycle_advance(struct wisp__collector *collector, uint64_t least_g
                          !wisp__is_postponed(cycle);
     wisp__world_let_parked_run(collector->world);
     run_pause(collector, NULL);
+    hand_over(collector);
     return 0;
 }
 

@@ -36,8 +36,10 @@ enum {
 struct wisp__cycle {
     /* The state, and above it the number of finished collections: one load gives both. */
     _Atomic uint64_t position;
-    _Atomic int wanted;          /* an enum wisp__cause: why a collection should start */
-    _Atomic uint64_t retry_at;   /* zero unless the last attempt to stop was postponed */
+    _Atomic int wanted;        /* an enum wisp__cause: why a collection should start */
+    _Atomic uint64_t retry_at; /* zero unless the last attempt to stop was postponed */
+    _Atomic bool
+        wants_whole_mark;        /* the next mark should take one pause, and keep no new garbage */
     struct wisp__wakeup changed; /* the role was released, or a sweep has ended */
     struct wisp__role role;
 };
@@ -102,7 +104,6 @@ struct wisp__collection {
     enum wisp__cause cause;
     uint64_t after;             /* any collection but the first so many will do */
     uint64_t deadline;          /* for a stop that is postponed */
-    bool is_whole;              /* it must mark in one pause */
     void (*inspect)(void *arg); /* if set, runs in the pause, after the mark */
     void *inspect_arg;
     bool done; /* such a collection has run, and been swept */

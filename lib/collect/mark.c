@@ -39,8 +39,15 @@ static struct wisp__root_work visit_roots(const struct wisp__marking *marking, u
     return wisp__root_set_visit(marking->world, kinds, &visitor);
 }
 
+static void mark_handle(const wisp_root *root, void *obj, void *marker)
+{
+    (void)root;
+    wisp__marker_visit(marker, obj);
+}
+
 static void read_stacks_and_sources(struct wisp__marking *marking)
 {
+    wisp__roots_visit_changed(&marking->world->roots, mark_handle, marking->team->lead);
     struct wisp__root_work work = visit_roots(marking, ROOTS_OF_EACH_PAUSE);
     marking->costs.threads = work.threads;
     marking->costs.stack_bytes = work.stack_bytes;
@@ -66,8 +73,12 @@ static bool take_grey(struct wisp__marking *marking)
     if (!grey)
         return false;
     marking->greys = grey->next;
+    /* Stray bits in a barrier can mark a slot that a pause then revokes, before it holds an object.
+     */
+    const struct wisp__space *space = marking->team->space;
     for (size_t i = 0; i < grey->count; i++)
-        wisp__marker_push(marking->team->lead, grey->items[i]);
+        if (wisp__mark(space, wisp__item_granule(space, grey->items[i])) != WISP__MARK_FREE)
+            wisp__marker_push(marking->team->lead, grey->items[i]);
     wisp__free(grey);
     return true;
 }

@@ -32,7 +32,8 @@ struct assistance {
 static void help_mark(void *arg)
 {
     struct assistance *assistance = arg;
-    assistance->found_work = wisp__help_mark(assistance->collector) == 0;
+    bool has_lead = wisp__worker_start(&assistance->collector->background) == 0;
+    assistance->found_work = wisp__help_mark(assistance->collector, !has_lead) == 0;
 }
 
 /* Pays part of the bill, with marking if there is some to do, or else with a sleep of `most_ns` at

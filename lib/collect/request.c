@@ -15,20 +15,25 @@ void wisp__request_collection(struct wisp__collector *collector, enum wisp__caus
         wisp__worker_wake(&collector->background);
 }
 
-uint64_t wisp__help_mark(struct wisp__collector *collector)
+uint64_t wisp__help_mark(struct wisp__collector *collector, bool may_lead)
 {
     struct wisp__cycle *cycle = &collector->cycle;
     if (wisp__team_assist(&collector->team))
         return 0;
+    /* Taking the role only to find that a retry is not due would wake every other waiter. */
+    uint64_t until_retry = wisp__less(atomic_load(&cycle->retry_at), wisp__now());
+    if (until_retry != 0)
+        return until_retry;
     /* Whoever has the role notifies when it lets go. */
-    if (!wisp__role_try_take(&cycle->role))
+    if (!may_lead || !wisp__role_try_take(&cycle->role))
         return WISP__FOREVER;
     uint64_t wait = wisp__is_marking(cycle) ? wisp__cycle_advance(collector, 0) : 0;
     wisp__role_release(&cycle->role);
     return wait;
 }
 
-static bool finish(struct wisp__collector *collector, uint64_t collections, uint64_t deadline)
+/* The deadline is for late threads. So it moves on by the time that a concurrent mark takes. */
+static bool finish(struct wisp__collector *collector, uint64_t collections, uint64_t *deadline)
 {
     struct wisp__cycle *cycle = &collector->cycle;
     for (;;) {
@@ -37,33 +42,37 @@ static bool finish(struct wisp__collector *collector, uint64_t collections, uint
             return true;
         if (wisp__cycle_help(collector))
             continue;
-        uint64_t wait = WISP__FOREVER;
-        if (wisp__is_marking(cycle)) {
-            uint64_t now = wisp__now();
-            if (wisp__is_postponed(cycle) && now >= deadline)
-                return false;
-            wait = wisp__help_mark(collector);
-            /* Its own step has used up the ticket. */
-            if (wait != WISP__FOREVER)
-                ticket = wisp__wakeup_ticket(&cycle->changed);
-            if (wisp__is_postponed(cycle))
-                wait = wisp__min(wait, wisp__less(deadline, now));
+        if (!wisp__is_marking(cycle)) {
+            wisp__wakeup_wait(&cycle->changed, ticket, WISP__FOREVER);
+            continue;
         }
+        uint64_t start = wisp__now();
+        bool is_postponed = wisp__is_postponed(cycle);
+        if (is_postponed && start >= *deadline)
+            return false;
+        uint64_t wait = wisp__help_mark(collector, true);
+        /* A step of its own has used up the ticket. The wait is bounded, so a new one is safe. */
+        if (wait != WISP__FOREVER)
+            ticket = wisp__wakeup_ticket(&cycle->changed);
+        if (is_postponed)
+            wait = wisp__min(wait, *deadline - start);
         if (wait != 0)
             wisp__wakeup_wait(&cycle->changed, ticket, wait);
+        if (!is_postponed && *deadline != WISP__FOREVER)
+            *deadline += wisp__now() - start;
     }
 }
 
 bool wisp__finish_collection(struct wisp__collector *collector, uint64_t deadline)
 {
-    return finish(collector, wisp__collections_started(&collector->cycle), deadline);
+    return finish(collector, wisp__collections_started(&collector->cycle), &deadline);
 }
 
 void wisp__finish_sweep(struct wisp__collector *collector)
 {
     uint64_t position = atomic_load(&collector->cycle.position);
     if (wisp__state_at(position) >= WISP__MARKED)
-        finish(collector, (position >> WISP__STATE_BITS) + 1, WISP__FOREVER);
+        finish(collector, (position >> WISP__STATE_BITS) + 1, &(uint64_t){WISP__FOREVER});
 }
 
 bool wisp__collect_if_wanted(struct wisp__collector *collector)
@@ -101,7 +110,7 @@ void wisp__collect(void *arg)
     struct wisp__cycle *cycle = &collector->cycle;
     uint64_t own = 0; /* the number of the collection that this call started */
     for (bool tried = false; own == 0; tried = true) {
-        if (!wisp__finish_collection(collector, collection->deadline)) {
+        if (!finish(collector, wisp__collections_started(cycle), &collection->deadline)) {
             if (!has_been_met(collection))
                 wisp__request_collection(collector, collection->cause);
             return;
@@ -131,5 +140,5 @@ void wisp__collect(void *arg)
             until = wisp__min(until, wisp__max(collection->deadline, now));
         wisp__wakeup_wait(&cycle->changed, ticket, until == WISP__FOREVER ? until : until - now);
     }
-    collection->done = finish(collector, own ? own : collection->after + 1, collection->deadline);
+    collection->done = finish(collector, own ? own : collection->after + 1, &collection->deadline);
 }

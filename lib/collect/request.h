@@ -14,9 +14,10 @@ void wisp__request_collection(struct wisp__collector *collector, enum wisp__caus
  * takes over a retry, or a large sweep. While suspended. */
 bool wisp__collect_if_wanted(struct wisp__collector *collector);
 
-/* Does a little of a concurrent mark, as its lead or beside that. Gives zero if there may be more
- * to do at once, or else how long to wait, at most, for the cycle to change. While suspended. */
-uint64_t wisp__help_mark(struct wisp__collector *collector);
+/* Does a little of a concurrent mark, as a guest or else as its lead, whose steps can be long.
+ * Gives zero if there may be more to do at once, or else how long to wait, at most, for the cycle
+ * to change. While suspended. */
+uint64_t wisp__help_mark(struct wisp__collector *collector, bool may_lead);
 
 /* Helps, and waits until every collection that has started is finished. False if one of its pauses
  * is still postponed at `deadline`. While suspended. */

@@ -9,6 +9,9 @@
 
 #define STEP_ASIDE_NS (200 * WISP__US)
 
+/* More than one, since a concurrent mark may already be under way. */
+#define MOST_WHOLE_MARKS 3
+
 struct wisp__waiter {
     /* Under the queue's lock. */
     struct wisp__waiter *next;
@@ -22,7 +25,7 @@ struct wisp__waiter {
     uint64_t tried_after;  /* how many collections had been swept at its last try */
     uint64_t futile_after; /* the same, when it found that collecting again would not help */
     bool is_out_of_time;
-    bool needs_whole_mark;
+    unsigned whole_marks_asked;
 };
 
 static struct wisp__waiter **link_to(struct wisp__room *room, const struct wisp__waiter *waiter)
@@ -57,10 +60,16 @@ static void serve_in_order(wisp_thread *t, uint64_t started)
     }
 }
 
+/* For a stop that is postponed. The waiter's own deadline is for collecting again and again. */
+static uint64_t patience_ends_at(const struct wisp__waiter *waiter)
+{
+    return wisp__now() + waiter->collector->config->alloc_wait_ms * WISP__MS;
+}
+
 static void finish_collection(void *arg)
 {
     struct wisp__waiter *waiter = arg;
-    waiter->is_out_of_time |= !wisp__finish_collection(waiter->collector, waiter->deadline);
+    waiter->is_out_of_time |= !wisp__finish_collection(waiter->collector, patience_ends_at(waiter));
 }
 
 enum outcome {
@@ -103,9 +112,11 @@ static void await_finalizers(void *arg)
     uint64_t pass = atomic_load(&finalizers->passes_asked);
     /* Others allocated beside the mark, which kept all that. It does not show that there is no
      * room. */
-    if (!waiter->needs_whole_mark && atomic_load(&waiter->collector->account.floating_bytes) >=
-                                         waiter->need->placement.slot_bytes) {
-        waiter->needs_whole_mark = true;
+    if (waiter->whole_marks_asked < MOST_WHOLE_MARKS &&
+        atomic_load(&waiter->collector->account.swept_floating_bytes) >=
+            waiter->need->placement.slot_bytes) {
+        waiter->whole_marks_asked++;
+        atomic_store(&waiter->collector->cycle.wants_whole_mark, true);
         return;
     }
     /* Another thread's collection may make room meanwhile. */
@@ -127,8 +138,7 @@ static void rest_then_collect(void *arg)
     struct wisp__collection collection = {.collector = collector,
                                           .cause = WISP__CAUSE_LIMIT,
                                           .after = waiter->tried_after,
-                                          .deadline = waiter->deadline,
-                                          .is_whole = waiter->needs_whole_mark};
+                                          .deadline = patience_ends_at(waiter)};
     uint64_t start = wisp__now();
     uint64_t rest_end = wisp__min(wisp__account_rest_ends_at(&collector->account),
                                   start + wisp__less(waiter->deadline, start) / 2);

@@ -10,6 +10,19 @@ static bool is_null_or_in_heap(const wisp_thread *t, const void *obj)
     return !obj || wisp__granule_of_object(t->space, obj) != WISP__NO_GRANULE;
 }
 
+/* Marking an unguarded object would put it in every later pause of this mark, even after its root
+ * is freed. With a root for each request, those would pile up. So the next pause reads the cell
+ * again. */
+static void note_store(wisp_thread *t, const wisp_root *root, void *obj)
+{
+    if (WISP__LIKELY(!wisp__is_tracing(t->space)) || !obj)
+        return;
+    if (wisp__page_of(t->space, wisp__granule_of(t->space, obj))->pool->layout->is_guarded)
+        wisp__barrier(t, root, &obj);
+    else
+        wisp__root_note_change(root);
+}
+
 /* Freed cells are found again only by a collection, so blocks count toward the next one. */
 static __attribute__((noinline)) wisp_root *root_in_new_block(wisp_thread *t, void *obj)
 {
@@ -33,7 +46,7 @@ wisp_root *wisp_root_new(wisp_thread *t, void *obj)
     if (WISP__UNLIKELY(!root))
         root = root_in_new_block(t, obj);
     if (root)
-        wisp__barrier(t, root, &obj);
+        note_store(t, root, obj);
     wisp__scope_return(t, borrowed);
     return root;
 }
@@ -45,7 +58,7 @@ void wisp_root_set(wisp_thread *t, wisp_root *root, void *obj)
     bool borrowed = wisp__scope_borrow(t);
     /* Release pairs with the acquire in wisp_root_get. */
     atomic_store_explicit(&root->obj, obj, memory_order_release);
-    wisp__barrier(t, root, &obj);
+    note_store(t, root, obj);
     wisp__scope_return(t, borrowed);
 }
 

@@ -7,7 +7,7 @@
 #include "world/world.h"
 
 enum {
-    CELLS = WISP__ROOT_BLOCK_BYTES / sizeof(wisp_root) - 2,
+    CELLS = WISP__ROOT_BLOCK_BYTES / sizeof(wisp_root) - 3,
     /* A block with fewer free cells is not worth searching. */
     WORTH_A_LAP = CELLS / 4,
     SPARE_BLOCKS = 16
@@ -18,15 +18,21 @@ struct wisp__root_block {
     struct wisp__root_block *next;
     struct wisp__world *world;
     size_t open; /* roots, at the last visit */
+    struct wisp__root_block *next_changed;
+    _Atomic uint64_t listed_at; /* one more than changes_taken, while it is on that list */
     _Alignas(sizeof(wisp_root)) wisp_root cells[CELLS];
 };
 
 _Static_assert(sizeof(struct wisp__root_block) == WISP__ROOT_BLOCK_BYTES, "cells find their block");
 
+static struct wisp__root_block *block_of(const wisp_root *root)
+{
+    return (struct wisp__root_block *)((uintptr_t)root - (uintptr_t)root % WISP__ROOT_BLOCK_BYTES);
+}
+
 struct wisp__world *wisp__root_world(const wisp_root *root)
 {
-    const void *block = (const char *)root - (uintptr_t)root % WISP__ROOT_BLOCK_BYTES;
-    return ((const struct wisp__root_block *)block)->world;
+    return block_of(root)->world;
 }
 
 wisp_root *wisp__root_take(struct wisp__roots *roots, struct wisp__root_cursor *cursor, void *obj)
@@ -92,6 +98,30 @@ void wisp__roots_visit(struct wisp__roots *roots, wisp__root_visitor *visit, voi
         block->open = visit_block(block, visit, arg);
 }
 
+static bool is_listed(const struct wisp__roots *roots, const struct wisp__root_block *block)
+{
+    return atomic_load(&block->listed_at) == roots->changes_taken + 1;
+}
+
+void wisp__root_note_change(const wisp_root *root)
+{
+    struct wisp__root_block *block = block_of(root);
+    struct wisp__roots *roots = &block->world->roots;
+    uint64_t stamp = roots->changes_taken + 1;
+    if (is_listed(roots, block) || atomic_exchange(&block->listed_at, stamp) == stamp)
+        return;
+    block->next_changed = atomic_load(&roots->changed);
+    while (!atomic_compare_exchange_weak(&roots->changed, &block->next_changed, block))
+        continue;
+}
+
+void wisp__roots_visit_changed(struct wisp__roots *roots, wisp__root_visitor *visit, void *arg)
+{
+    struct wisp__root_block *block = atomic_exchange(&roots->changed, NULL);
+    for (roots->changes_taken++; block; block = block->next_changed)
+        visit_block(block, visit, arg);
+}
+
 size_t wisp__roots_tidy(struct wisp__roots *roots)
 {
     size_t kept_count = 0;
@@ -99,7 +129,7 @@ size_t wisp__roots_tidy(struct wisp__roots *roots)
     /* The first is always kept, since a newer block may be linking itself to it. */
     struct wisp__root_block **link = &roots->recalled;
     for (struct wisp__root_block *block; (block = *link);) {
-        if (block->open == 0 && ++empty > SPARE_BLOCKS) {
+        if (block->open == 0 && !is_listed(roots, block) && ++empty > SPARE_BLOCKS) {
             *link = block->next;
             wisp__free(block);
             continue;

@@ -3,7 +3,8 @@
  * - A block belongs to at most one thread, and only that thread turns its free cells into roots.
  * - Any thread frees a cell, at any time, with one store: its last access to the block.
  * - A mark's first pause recalls every block. No thread takes a cell from one of those until the
- *   marker has visited it, and has either freed it or offered it again. */
+ *   marker has visited it, and has either freed it or offered it again.
+ * - During a concurrent mark, a block can be listed as changed. The next pause reads it again. */
 #ifndef WISP_WORLD_ROOTS_H
 #define WISP_WORLD_ROOTS_H
 
@@ -28,6 +29,8 @@ struct wisp__roots {
     struct wisp__stack with_room;
     struct wisp__root_block *_Atomic all; /* threads add at the front; only the marker unlinks */
     struct wisp__root_block *recalled;    /* the front, at the last recall */
+    struct wisp__root_block *_Atomic changed;
+    uint64_t changes_taken; /* how often; only a pause writes it */
 };
 
 /* A thread's place in its block. */
@@ -50,6 +53,11 @@ typedef void wisp__root_visitor(const wisp_root *root, void *obj, void *arg);
 /* Visits each open root, even one that holds NULL. Beside the program it may miss new ones.
  */
 void wisp__roots_visit(struct wisp__roots *roots, wisp__root_visitor *visit, void *arg);
+/* In a scope: lists the root's block as changed. */
+void wisp__root_note_change(const wisp_root *root);
+/* With the world stopped: visits the open roots of those blocks, and empties the list. */
+void wisp__roots_visit_changed(struct wisp__roots *roots, wisp__root_visitor *visit, void *arg);
+
 /* After wisp__world_recall_root_blocks and a visit: frees the empty blocks, and offers those that
  * have room. Gives the bytes of the blocks that it kept. */
 size_t wisp__roots_tidy(struct wisp__roots *roots);
