@@ -1,0 +1,433 @@
+/* What stands between a concurrent mark and its end: weak pointers, the threads' buffers, late
+ * threads, fork and destruction. */
+#include "fixture.h"
+
+static void take_a_chain_before_each_pause(size_t length)
+{
+    static void *taken[12];
+    Prize prizes[COUNT_OF(taken)];
+    memset(taken, 0, sizeof taken);
+    wisp_thread *t = open_concurrent_heap();
+    need(wisp_root_source_range(wisp_thread_heap(t), "taken", taken, COUNT_OF(taken)));
+    for (size_t i = 0; i < COUNT_OF(prizes); i++)
+        prizes[i] = new_long_prize(t, length);
+    hold_a_collection_at(t, "cycle.released");
+    size_t count = 0;
+    for (; count < COUNT_OF(prizes) && state_of(t) == WISP__TRACING; count++) {
+        wisp_enter(t);
+        taken[count] = take_unmarked(t, prizes[count]);
+        wisp_leave(t);
+        run_to("mark.roots_read");
+        run_to("cycle.released");
+    }
+    finish_mark(t);
+    CHECK(count > 1 && count < COUNT_OF(prizes));
+    for (size_t i = 0; i < COUNT_OF(prizes); i++)
+        CHECK_EQ(has_survived(t, prizes[i]), i < count);
+    CHECK_EQ(stats_of(t).concurrent_collections, length < 100000);
+    close_heap(t);
+}
+
+static void the_mark_ends_though_threads_keep_taking_unmarked_objects(void)
+{
+    take_a_chain_before_each_pause(5000);
+    take_a_chain_before_each_pause(140000);
+}
+
+static void what_only_a_finalizable_object_reaches_is_null_after_the_last_pause(void)
+{
+    wisp_thread *t = open_concurrent_heap();
+    Prize prize = new_long_prize(t, 20000);
+    wisp_enter(t);
+    wisp_weak mortal = wisp_weak_of(t, new_mortal(t, take(t, prize)));
+    wisp_leave(t);
+    hold_when_scanned(t);
+    CHECK(has_survived(t, prize));
+    static const char *const steps[] = {"cycle.released", "mark.sliced",  "mark.ran_out",
+                                        "sweep.claimed",  "sweep.ending", "sweep.finishing"};
+    for (size_t i = 0; i < COUNT_OF(steps); i++) {
+        run_to(steps[i]);
+        CHECK(!is_alive(t, mortal) && !is_alive(t, prize.self) && !is_alive(t, prize.child));
+    }
+    finish_mark(t);
+    CHECK_EQ(stats_of(t).freed_objects, 0);
+    collect_fully(t);
+    CHECK(!is_alive(t, prize.child));
+    CHECK_EQ(stats_of(t).freed_objects, 20002);
+    close_heap(t);
+}
+
+static Cell *shelf;
+
+static void move_the_item(wisp_thread *t, void *self)
+{
+    WISP_STORE(t, shelf->item, WISP_EXCHANGE(t, ((Cell *)self)->item, NULL));
+}
+
+typedef struct Donor {
+    Cell cell;
+} Donor;
+WISP_STATIC_TYPE(Donor, WISP_BASE(Donor, cell, Cell), .finalize = move_the_item, .guarded = true);
+
+static void a_finalizer_runs_at_each_moment_of_the_next_mark(void)
+{
+    static const char *const steps[] = {"cycle.released", "mark.handles_read", "mark.ran_out"};
+    for (size_t i = 0; i < COUNT_OF(steps); i++) {
+        wisp_thread *t = open_concurrent_heap();
+        /* The finalizer thread is held after another object, so that the donor stays queued. */
+        close_gate(&gates[1], "finalizer.pass_ending");
+        wisp_enter(t);
+        new_mortal(t, NULL);
+        wisp_leave(t);
+        CHECK_EQ(wisp_collect(t), 0);
+        await_arrival(&gates[1]);
+        wisp_enter(t);
+        shelf = keep(t, NEW(t, Cell));
+        Donor *donor = NEW(t, Donor);
+        WISP_STORE(t, donor->cell.item, new_chain(t, 3, NULL));
+        wisp_leave(t);
+        CHECK_EQ(wisp_collect(t), 0);
+        hold_a_collection_at(t, steps[i]);
+        open_gate(&gates[1]);
+        WAIT_UNTIL(stats_of(t).finalized_objects == 2);
+        finish_mark(t);
+        CHECK_EQ(wisp_await_finalizers(t), 0);
+        CHECK_EQ(wisp_collect(t), 0);
+        CHECK_EQ(stats_of(t).live_objects, 4);
+        close_heap(t);
+    }
+}
+
+/* A thread that fills part of its buffer, and then does nothing more until it is told to end. */
+typedef enum Afterwards {
+    GOES_IDLE,
+    BLOCKS,
+    DETACHES,
+    WAYS
+} Afterwards;
+
+typedef struct Storer {
+    wisp_heap *heap;
+    Afterwards afterwards;
+    Row *to, *from;
+    pthread_t thread;
+} Storer;
+
+static atomic_size_t storers_done;
+static pthread_rwlock_t storers_stay = PTHREAD_RWLOCK_INITIALIZER;
+
+static void *run_storer(void *arg)
+{
+    Storer *storer = arg;
+    wisp_thread *t = need(wisp_attach(storer->heap, "storer"));
+    wisp_enter(t);
+    WISP_COPY(t, storer->to->items, storer->from->items, storer->to->length);
+    if (storer->afterwards == BLOCKS)
+        wisp_blocking_begin(t);
+    else
+        wisp_leave(t);
+    if (storer->afterwards == DETACHES)
+        wisp_detach(t);
+    atomic_fetch_add(&storers_done, 1);
+    pthread_rwlock_rdlock(&storers_stay);
+    pthread_rwlock_unlock(&storers_stay);
+    if (storer->afterwards == BLOCKS) {
+        wisp_blocking_end(t);
+        wisp_leave(t);
+    }
+    if (storer->afterwards != DETACHES)
+        wisp_detach(t);
+    return NULL;
+}
+
+static void leave_buffers(Afterwards afterwards, size_t threads)
+{
+    enum {
+        EACH = 200
+    };
+    wisp_thread *t = open_concurrent_heap();
+    Storer *storers = need(calloc(threads, sizeof *storers));
+    Prize *prizes = need(calloc(threads * EACH, sizeof *prizes));
+    wisp_enter(t);
+    for (size_t i = 0; i < threads; i++) {
+        storers[i] = (Storer){.heap = wisp_thread_heap(t),
+                              .afterwards = afterwards,
+                              .to = keep(t, new_row(t, EACH)),
+                              .from = new_row(t, EACH)};
+        for (size_t at = 0; at < EACH; at++) {
+            prizes[i * EACH + at] = new_prize(t);
+            WISP_STORE(t, storers[i].from->items[at], take(t, prizes[i * EACH + at]));
+        }
+    }
+    wisp_leave(t);
+    hold_when_scanned(t);
+    watch_pauses(t);
+    storers_done = 0;
+    pthread_rwlock_wrlock(&storers_stay);
+    for (size_t i = 0; i < threads; i++)
+        storers[i].thread = start_thread(run_storer, &storers[i]);
+    WAIT_UNTIL(storers_done == threads);
+    finish_mark(t);
+    pthread_rwlock_unlock(&storers_stay);
+    for (size_t i = 0; i < threads; i++)
+        join_thread(storers[i].thread);
+    for (size_t i = 0; i < threads * EACH; i++)
+        CHECK(has_survived(t, prizes[i]));
+    CHECK(watch.pauses > 0 && watch.most_work <= SHORT_PAUSE_WORK);
+    free(prizes);
+    free(storers);
+    close_watched_heap(t);
+}
+
+static void a_thread_with_a_part_full_buffer_goes_idle_blocks_or_detaches(void)
+{
+    for (Afterwards afterwards = 0; afterwards < WAYS; afterwards++)
+        leave_buffers(afterwards, 1);
+}
+
+static void hundreds_of_part_full_buffers_leave_the_pauses_short(void)
+{
+    leave_buffers(GOES_IDLE, 200);
+}
+
+/* Holds the background thread where it does not have the collector's role. */
+static void hold_between_steps(wisp_thread *t, enum wisp__cycle_state state)
+{
+    add_ballast(t);
+    hold_a_collection_at(t, state == WISP__TRACING ? "mark.ran_out" : "mark.traced");
+    run_to("role.released");
+    REQUIRE(state_of(t) == state);
+}
+
+static void check_in_a_child(wisp_thread *t, Prize lives, Prize dies)
+{
+    fflush(NULL);
+    pid_t child = fork();
+    REQUIRE(child >= 0);
+    if (child == 0) {
+        alarm(120);
+        open_gate(&gates[0]);
+        open_gate(&gates[1]);
+        CHECK_EQ(wisp_collect(t), 0);
+        CHECK(has_survived(t, lives) && !is_alive(t, dies.self));
+        _exit(atomic_load(&tap.failed_checks) != 0);
+    }
+    int status;
+    REQUIRE(waitpid(child, &status, 0) == child);
+    CHECK_EQ(status, 0);
+}
+
+static void store_in_a_field(wisp_thread *t, Errand *errand)
+{
+    WISP_STORE(t, ((Cell *)errand->obj)->item, need(wisp_weak_get(t, errand->weak)));
+    wisp__step("errand.stored");
+}
+
+static void store_in_a_root(wisp_thread *t, Errand *errand)
+{
+    wisp_root_set(t, errand->obj, need(wisp_weak_get(t, errand->weak)));
+    wisp__step("errand.stored");
+}
+
+static void a_fork_loses_a_thread_at_each_step_of_its_barrier(void)
+{
+    if (children_cannot_start_threads())
+        return;
+    static const char *const steps[] = {"barrier.stored", "barrier.marked", "errand.stored"};
+    for (size_t i = 0; i < 2 * COUNT_OF(steps); i++) {
+        wisp_thread *t = open_concurrent_heap();
+        Prize prize = new_prize(t), garbage = new_prize(t);
+        wisp_enter(t);
+        Errand errand = {.call = i % 2 ? store_in_a_root : store_in_a_field,
+                         .obj = i % 2 ? new_root(t, NULL) : keep(t, NEW(t, Cell)),
+                         .weak = prize.self};
+        wisp_leave(t);
+        prepare_errand(t, &errand);
+        hold_between_steps(t, WISP__TRACING);
+        hold_errand_at(&errand, steps[i / 2]);
+        check_in_a_child(t, prize, garbage);
+        CHECK(state_of(t) == WISP__TRACING);
+        finish_errand(&errand);
+        finish_mark(t);
+        CHECK(has_survived(t, prize));
+        close_heap(t);
+    }
+}
+
+static void a_fork_comes_while_the_finalizable_are_being_found(void)
+{
+    if (children_cannot_start_threads())
+        return;
+    wisp_thread *t = open_concurrent_heap();
+    Prize prize = new_prize(t), doomed = new_prize(t);
+    wisp_enter(t);
+    keep(t, take(t, prize));
+    new_mortal(t, take(t, doomed));
+    wisp_leave(t);
+    hold_between_steps(t, WISP__DOOMING);
+    check_in_a_child(t, prize, doomed);
+    finish_mark(t);
+    close_heap(t);
+}
+
+static void *open_the_gate_for_the_end(void *arg)
+{
+    wisp_heap *heap = arg;
+    WAIT_UNTIL(wisp__worker_should_stop(&heap->collector.background));
+    open_gate(&gates[0]);
+    return NULL;
+}
+
+static void the_heap_is_destroyed_in_the_middle_of_a_mark(void)
+{
+    static const enum wisp__cycle_state states[] = {WISP__TRACING, WISP__DOOMING};
+    for (size_t i = 0; i < 2 * COUNT_OF(states); i++) {
+        long blocks = wisp__test_offheap_blocks;
+        bool has_finalizers = i % 2;
+        wisp_thread *t = open_concurrent_heap();
+        Prize prize = new_prize(t);
+        mortals_finalized = 0;
+        wisp_enter(t);
+        Cell *cell = keep(t, NEW(t, Cell));
+        if (has_finalizers)
+            keep(t, new_mortal(t, NULL)), new_mortal(t, NULL);
+        wisp_leave(t);
+        hold_between_steps(t, states[i / 2]);
+        wisp_enter(t);
+        WISP_STORE(t, cell->item, wisp_weak_get(t, prize.self));
+        wisp_leave(t);
+        count_step("mark.traced");
+        pthread_t opener = start_thread(open_the_gate_for_the_end, wisp_thread_heap(t));
+        close_heap(t);
+        join_thread(opener);
+        CHECK(has_finalizers || watch.arrivals == 0);
+        CHECK_EQ(mortals_finalized, 2 * has_finalizers);
+        CHECK_EQ(wisp__test_offheap_blocks, blocks);
+    }
+}
+
+static void sleep_in_a_scope(wisp_thread *t, Errand *errand)
+{
+    void *volatile held = need(wisp_weak_get(t, errand->weak));
+    wisp__step("errand.sleeping");
+    WISP_STORE(t, ((Cell *)errand->obj)->item, held);
+}
+
+static void the_last_pause_is_postponed_for_seconds(void)
+{
+    wisp_config config = concurrent_config();
+    config.soft_limit_bytes = 24 * MIB;
+    wisp_thread *t = open_heap(&config);
+    Prize prize = new_prize(t);
+    wisp_enter(t);
+    Errand errand = {.call = sleep_in_a_scope, .obj = keep(t, NEW(t, Cell)), .weak = prize.self};
+    wisp_leave(t);
+    prepare_errand(t, &errand);
+    hold_when_scanned(t);
+    hold_errand_at(&errand, "errand.sleeping");
+    open_gate(&gates[0]);
+    WAIT_UNTIL(stats_of(t).postponed > 0);
+    wisp_stats stats;
+    do {
+        churn(t, 256);
+        stats = stats_of(t);
+    } while (stats.slowed_by_late_thread_ns < 2000000000 && stats.used_bytes < 48 * MIB);
+    CHECK(stats.used_bytes < 48 * MIB);
+    CHECK(state_of(t) == WISP__TRACING && stats.collections == 0);
+    finish_errand(&errand);
+    finish_the_collection(t);
+    CHECK(has_survived(t, prize));
+    close_heap(t);
+}
+
+/* A payment is a sleep of at least 100 microseconds, so the price bounds their number. */
+static void a_request_pays_for_its_bytes_and_not_for_each_allocation(void)
+{
+    enum {
+        CELLS = 20000
+    };
+    wisp_config config = concurrent_config();
+    config.min_growth_bytes = MIB;
+    wisp_thread *t = open_heap(&config);
+    hold_when_scanned(t);
+    wisp_external_add(t, 16 * MIB);
+    count_step("pace.paying");
+    wisp_enter(t);
+    new_chain(t, CELLS, NULL);
+    wisp_leave(t);
+    struct wisp__load load = wisp__account_load(&t->heap->collector.account);
+    unsigned level = wisp__policy_judge(&load, 0).marking_level;
+    uint64_t price = wisp__policy_price(level, CELLS * sizeof(Cell) + WISP__PAGE_BYTES);
+    CHECK(watch.arrivals > 0 && (uint64_t)watch.arrivals <= price / 100000 + 1);
+    CHECK(watch.arrivals < CELLS / 20 && stats_of(t).slowed_by_marking_ns > 0);
+    wisp_external_remove(t, 16 * MIB);
+    finish_the_collection(t);
+    close_heap(t);
+}
+
+static void an_allocating_thread_finishes_the_mark_for_a_marker_that_never_runs(void)
+{
+    wisp_config config = concurrent_config();
+    config.min_growth_bytes = MIB;
+    wisp_thread *t = open_heap(&config);
+    hold_between_steps(t, WISP__TRACING);
+    while (stats_of(t).collections == 0 && stats_of(t).used_bytes < 64 * MIB)
+        churn(t, 1000);
+    CHECK(stats_of(t).collections > 0);
+    open_gate(&gates[0]);
+    close_heap(t);
+}
+
+static void inspections_in_the_middle_of_a_mark_see_a_whole_one(void)
+{
+    for (int way = 0; way < 4; way++) {
+        wisp_thread *t = open_concurrent_heap();
+        Prize prize = new_prize(t);
+        hold_between_steps(t, WISP__TRACING);
+        /* The mark that is running keeps both, and neither is reachable afterwards. */
+        wisp_enter(t);
+        new_cell(t, NULL, take(t, prize));
+        wisp_leave(t);
+        FILE *out = need(tmpfile());
+        char path[64];
+        if (way == 0) {
+            CHECK_EQ(wisp_collect(t), 0);
+        } else if (way == 1) {
+            wisp_census *census = need(wisp_census_take(t));
+            const wisp_census_row *row = wisp_census_find(census, WISP_TYPEOF(Cell));
+            CHECK(row && row->objects == 5000);
+            wisp_census_free(census);
+        } else if (way == 2) {
+            CHECK_EQ(wisp_why_type_alive(t, WISP_TYPEOF(Plain), out), 0);
+            CHECK(ftell(out) > 0);
+        } else {
+            snprintf(path, sizeof path, "concurrent-%d.heapsnapshot", (int)getpid());
+            CHECK_EQ(wisp_snapshot_write(t, path, 0), 0);
+            CHECK_EQ(unlink(path), 0);
+        }
+        fclose(out);
+        CHECK(!is_alive(t, prize.self));
+        CHECK_EQ(stats_of(t).live_objects, 5001);
+        CHECK_EQ(stats_of(t).concurrent_collections, way == 0 ? 2 : 1);
+        open_gate(&gates[0]);
+        close_heap(t);
+    }
+}
+
+int main(void)
+{
+    begin_tests();
+    TAP_RUN(the_mark_ends_though_threads_keep_taking_unmarked_objects);
+    TAP_RUN(what_only_a_finalizable_object_reaches_is_null_after_the_last_pause);
+    TAP_RUN(a_finalizer_runs_at_each_moment_of_the_next_mark);
+    TAP_RUN(a_thread_with_a_part_full_buffer_goes_idle_blocks_or_detaches);
+    TAP_RUN(hundreds_of_part_full_buffers_leave_the_pauses_short);
+    TAP_RUN(a_fork_loses_a_thread_at_each_step_of_its_barrier);
+    TAP_RUN(a_fork_comes_while_the_finalizable_are_being_found);
+    TAP_RUN(the_heap_is_destroyed_in_the_middle_of_a_mark);
+    TAP_RUN(the_last_pause_is_postponed_for_seconds);
+    TAP_RUN(a_request_pays_for_its_bytes_and_not_for_each_allocation);
+    TAP_RUN(an_allocating_thread_finishes_the_mark_for_a_marker_that_never_runs);
+    TAP_RUN(inspections_in_the_middle_of_a_mark_see_a_whole_one);
+    return tap_done();
+}
