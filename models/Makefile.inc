@@ -1,2 +1,2 @@
 wisp_test_scripts += models/check.sh
-EXTRA_DIST += models/map_growth.pml models/mark.pml models/stop.pml models/weak.pml
+EXTRA_DIST += models/barrier.pml models/map_growth.pml models/mark.pml models/stop.pml models/weak.pml
