@@ -4,6 +4,7 @@ stress_scenarios = \
     stress/scenarios/weak.c \
     stress/scenarios/kill.c \
     stress/scenarios/graph.c \
+    stress/scenarios/juggle.c \
     stress/scenarios/model.c \
     stress/scenarios/finalizers.c \
     stress/scenarios/churn.c \

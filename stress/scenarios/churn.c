@@ -17,9 +17,9 @@ enum {
 
 typedef struct Gift {
     stress_canary canary;
-    struct Gift *next;
+    WISP_GUARDED(struct Gift *) next;
 } Gift;
-WISP_STATIC_TYPE(Gift, WISP_FIELDS(WISP_REF(Gift, next, Gift)));
+WISP_STATIC_TYPE(Gift, WISP_FIELDS(WISP_REF(Gift, next, Gift)), .guarded = true);
 
 typedef struct Errand {
     stress_worker *worker; /* the parent's, lent to the child */
@@ -43,7 +43,7 @@ static void *run_errand(void *arg)
     Gift *list = NULL;
     for (uint32_t i = 0; i < errand->count; i++) {
         Gift *gift = STRESS_NEW(w, Gift);
-        gift->next = list;
+        WISP_STORE(w->t, gift->next, list);
         list = gift;
     }
     stress_litter(w, 16);

@@ -18,8 +18,8 @@ WISP_STATIC_TYPE(Keepsake);
 /* One of a ring of objects, all with finalizers. */
 typedef struct Mourner {
     stress_canary canary;
-    struct Mourner *next;
-    Keepsake *keepsake;
+    WISP_GUARDED(struct Mourner *) next;
+    WISP_GUARDED(Keepsake *) keepsake;
     uint64_t next_id, keepsake_id;
     atomic_uint finalizations;
 } Mourner;
@@ -69,7 +69,7 @@ static void finalize(wisp_thread *t, void *self)
 WISP_STATIC_TYPE(Mourner,
                  WISP_FIELDS(WISP_REF(Mourner, next, Mourner),
                              WISP_REF(Mourner, keepsake, Keepsake)),
-                 .finalize = finalize);
+                 .finalize = finalize, .guarded = true);
 
 static Mourner *make_ring(stress_worker *w)
 {
@@ -77,14 +77,14 @@ static Mourner *make_ring(stress_worker *w)
     uint32_t count = 1 + stress_below(w, MAX_RING);
     for (uint32_t i = 0; i < count || !first; i++) {
         Mourner *mourner = STRESS_NEW(w, Mourner);
-        mourner->keepsake = STRESS_NEW(w, Keepsake);
+        WISP_STORE(w->t, mourner->keepsake, STRESS_NEW(w, Keepsake));
         mourner->keepsake_id = mourner->keepsake->canary.id;
-        mourner->next = first;
+        WISP_STORE(w->t, mourner->next, first);
         mourner->next_id = first ? first->canary.id : 0;
         last = last ? last : mourner;
         first = mourner;
     }
-    last->next = first;
+    WISP_STORE(w->t, last->next, first);
     last->next_id = first->canary.id;
     atomic_fetch_add_explicit(&made, count, memory_order_relaxed);
     return first;

@@ -12,12 +12,12 @@ enum {
 
 typedef struct Vertex {
     stress_canary canary;
-    struct Vertex *edges[EDGES];
+    WISP_GUARDED(struct Vertex *) edges[EDGES];
     uint64_t last_word;
 } Vertex;
-WISP_STATIC_TYPE(Vertex, WISP_FIELDS(WISP_REFS(Vertex, edges, Vertex)));
+WISP_STATIC_TYPE(Vertex, WISP_FIELDS(WISP_REFS(Vertex, edges, Vertex)), .guarded = true);
 
-static Vertex **random_edge(stress_worker *w, Vertex *vertex)
+static Vertex *const *random_edge(stress_worker *w, Vertex *vertex)
 {
     return &vertex->edges[stress_below(w, EDGES)];
 }
@@ -49,7 +49,7 @@ static Vertex *pick(stress_worker *w)
 
 static void insert(stress_worker *w)
 {
-    Vertex **edge = random_edge(w, pick(w));
+    Vertex *const *edge = random_edge(w, pick(w));
     Vertex *vertex = STRESS_NEW(w, Vertex), *expected = WISP_LOAD(*edge);
     do
         WISP_STORE(w->t, vertex->edges[0], expected);

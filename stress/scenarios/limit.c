@@ -13,12 +13,13 @@ enum {
 
 typedef struct Hoard {
     stress_canary canary;
-    struct Hoard *next;
+    WISP_GUARDED(struct Hoard *) next;
     uint64_t next_id;
     size_t count;
     uint64_t words[];
 } Hoard;
-WISP_STATIC_TYPE(Hoard, WISP_FIELDS(WISP_REF(Hoard, next, Hoard), WISP_FLEX_VALUES(Hoard, words)));
+WISP_STATIC_TYPE(Hoard, WISP_FIELDS(WISP_REF(Hoard, next, Hoard), WISP_FLEX_VALUES(Hoard, words)),
+                 .guarded = true);
 
 static atomic_bool was_refused;
 
@@ -38,7 +39,7 @@ static bool hoard(stress_worker *w, void **slot, size_t count)
         return false;
     }
     stress_hatch(w, added);
-    added->next = *slot;
+    WISP_STORE(w->t, added->next, *slot);
     added->next_id = added->next ? added->next->canary.id : 0;
     added->count = count;
     for (size_t i = 0; i < count; i++) {

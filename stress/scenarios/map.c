@@ -12,7 +12,7 @@ enum {
 typedef struct MapValue {
     stress_canary canary;
     uint32_t key;
-    struct MapValue *about; /* for a value in the ephemeron map: its key */
+    WISP_GUARDED(struct MapValue *) about; /* for a value in the ephemeron map: its key */
 } MapValue;
 
 typedef struct MapSet {
@@ -21,7 +21,7 @@ typedef struct MapSet {
     MapValue *held[MAPS * KEYS]; /* what each key must give */
 } MapSet;
 
-WISP_STATIC_TYPE(MapValue, WISP_FIELDS(WISP_REF(MapValue, about, MapValue)));
+WISP_STATIC_TYPE(MapValue, WISP_FIELDS(WISP_REF(MapValue, about, MapValue)), .guarded = true);
 WISP_STATIC_TYPE(MapSet, WISP_FIELDS(WISP_REFS(MapSet, maps, wisp_map),
                                      WISP_REF(MapSet, notes, wisp_ephemeron_map),
                                      WISP_REFS(MapSet, held, MapValue)));

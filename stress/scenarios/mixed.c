@@ -19,9 +19,9 @@ enum {
 
 typedef struct Actor {
     stress_canary canary;
-    struct Actor *partner;
+    WISP_GUARDED(struct Actor *) partner;
 } Actor;
-WISP_STATIC_TYPE(Actor, WISP_FIELDS(WISP_REF(Actor, partner, Actor)));
+WISP_STATIC_TYPE(Actor, WISP_FIELDS(WISP_REF(Actor, partner, Actor)), .guarded = true);
 
 typedef struct Guarded {
     Actor actor;

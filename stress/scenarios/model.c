@@ -24,9 +24,9 @@ enum {
 typedef struct Place {
     stress_canary canary;
     uint32_t entry;
-    struct Place *edges[EDGES];
+    WISP_GUARDED(struct Place *) edges[EDGES];
 } Place;
-WISP_STATIC_TYPE(Place, WISP_FIELDS(WISP_REFS(Place, edges, Place)));
+WISP_STATIC_TYPE(Place, WISP_FIELDS(WISP_REFS(Place, edges, Place)), .guarded = true);
 
 typedef struct Entry {
     wisp_weak weak; /* null while the entry is free */
