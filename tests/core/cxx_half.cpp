@@ -64,6 +64,25 @@ int cxx_use_the_macros(wisp_thread *t)
     return 0;
 }
 
+int cxx_write_guarded_fields(wisp_thread *t)
+{
+    Scope scope(t);
+    Shelf *shelf = WISP_NEW(t, Shelf);
+    Shelf *copy = WISP_NEW(t, Shelf);
+    Link *link = WISP_NEW(t, Link);
+    Link *expected = nullptr;
+    EXPECT(shelf && copy && link);
+    WISP_STORE(t, shelf->links[0], link);
+    EXPECT(WISP_EXCHANGE(t, shelf->links[1], link) == nullptr);
+    EXPECT(WISP_CAS(t, shelf->links[2], &expected, link));
+    WISP_COPY(t, copy, shelf, 1);
+    WISP_COPY(t, copy->links + 1, nullptr, 1);
+    EXPECT(wisp_collect(t) == 0);
+    EXPECT(copy->links[0] == link && !copy->links[1] && WISP_LOAD(copy->links[2]) == link);
+    EXPECT(shelf->links[1] == link);
+    return 0;
+}
+
 int cxx_unwind_through_a_scope(wisp_thread *t)
 {
     Root root(nullptr, wisp_root_free);

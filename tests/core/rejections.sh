@@ -27,6 +27,8 @@ WISP_DECLARE(B);
 WISP_DECLARE_WEAK_PTR(A);
 WISP_DECLARE_WEAK_PTR(B);
 typedef struct C { B first, second, pair[2]; WISP_WEAK_PTR(B) typed; wisp_array *list; } C;
+typedef struct G { int n; WISP_GUARDED(B *) b; WISP_GUARDED(wisp_soft) soft; WISP_GUARDED(B *) row[2]; } G;
+typedef struct H { G inner; WISP_GUARDED(A) whole; } H;
 $1
 PROGRAM
 }
@@ -90,4 +92,52 @@ statement '(void)WISP_WEAK_PTR_GET(t, B, WISP_WEAK_PTR_OF(t, B, b))' \
 statement 'WISP_STORE(t, ((C *)a)->typed, WISP_WEAK_PTR_OF(t, B, b))' \
     'WISP_STORE(t, ((C *)a)->typed, WISP_WEAK_PTR_OF(t, A, a))'
 statement '((C *)a)->typed.weak = a->weak' '((C *)a)->typed = a->weak'
+
+statement 'WISP_STORE(t, ((G *)a)->b, b)' '((G *)a)->b = b'
+statement 'WISP_STORE(t, ((G *)a)->row[1], b)' '((G *)a)->row[1] = b'
+statement 'WISP_STORE(t, ((G *)a)->soft, a->soft)' '((G *)a)->soft = a->soft'
+statement 'WISP_STORE(t, ((H *)a)->whole.b, b)' '((H *)a)->whole.b = b'
+statement 'b = WISP_EXCHANGE(t, ((G *)a)->b, b)' 'b = WISP_EXCHANGE(t, ((G *)a)->b, a)'
+statement '(void)WISP_CAS(t, ((G *)a)->b, &b, b)' '(void)WISP_CAS(t, ((G *)a)->b, &a, b)'
+statement '((G *)a)->b->n = ((G *)a)->n = 1' '((G *)a)->b++'
+statement 'WISP_COPY(t, (G *)a, (G *)b, 1)' '*(G *)a = *(G *)b'
+statement 'WISP_COPY(t, (H *)a, (H *)b, 1)' '*(H *)a = *(H *)b'
+statement 'WISP_COPY(t, &((H *)b)->whole, a, 1)' '((H *)b)->whole = *a'
+statement 'WISP_COPY(t, ((G *)a)->row, &b, 1)' 'WISP_COPY(t, ((G *)a)->row, &a, 1)'
+statement 'WISP_COPY(t, ((G *)a)->row, NULL, 2)' 'WISP_COPY(t, ((G *)a)->row, b, 1)'
+statement 'WISP_COPY(t, &((H *)a)->inner, (const G *)b, 1)' 'WISP_COPY(t, &((H *)a)->inner, (H *)b, 1)'
+field G 'WISP_REF(G, b, B)' 'WISP_VALUE(G, b)'
+field G 'WISP_SOFT_ANY(G, soft)' 'WISP_VALUE(G, soft)'
+field G 'WISP_REFS(G, row, B)' 'WISP_REFS(G, row, G)'
+
+# cxx_compiles COMPILER CODE FLAG...
+cxx_compiles() {
+    "$1" -std=c++17 -fsyntax-only -I"$top_srcdir/include" "${@:3}" -x c++ - <<PROGRAM
+#include <wisp.h>
+struct G { WISP_GUARDED(G *) next; };
+void f(wisp_thread *t, G *a, G *b, int *n) { (void)t, (void)a, (void)b, (void)n; $2; }
+PROGRAM
+}
+
+only_the_first_compiles_as_cxx() {
+    local compiler
+    for compiler in $(command -v g++ clang++); do
+        cxx_compiles "$compiler" "$1" -pedantic -Wall -Wextra -Werror &&
+            ! cxx_compiles "$compiler" "$2" -w || return
+    done
+}
+
+# cxx_statement RIGHT WRONG
+cxx_statement() {
+    if command -v g++ clang++ >/dev/null; then
+        check "C++: $2" only_the_first_compiles_as_cxx "$1" "$2"
+    else
+        skip "C++: $2" "needs a C++ compiler"
+    fi
+}
+
+cxx_statement 'WISP_STORE(t, a->next, b)' 'a->next = b'
+cxx_statement 'WISP_STORE(t, a->next, nullptr)' 'WISP_STORE(t, a->next, n)'
+cxx_statement 'WISP_COPY(t, a, b, 1)' '*a = *b'
+cxx_statement 'WISP_COPY(t, &a->next, &b, 1)' 'WISP_COPY(t, &a->next, &n, 1)'
 tap_done
