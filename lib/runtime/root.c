@@ -17,9 +17,10 @@ static void note_store(wisp_thread *t, const wisp_root *root, void *obj)
 {
     if (WISP__LIKELY(!wisp__is_tracing(t->space)) || !obj)
         return;
-    if (wisp__page_of(t->space, wisp__granule_of(t->space, obj))->pool->layout->is_guarded)
+    size_t granule = wisp__granule_of(t->space, obj);
+    if (wisp__page_of(t->space, granule)->pool->layout->is_guarded)
         wisp__barrier(t, root, &obj);
-    else
+    else if (!(wisp__mark(t->space, granule) & t->space->marked_colour))
         wisp__root_note_change(root);
 }
 
