@@ -1,6 +1,6 @@
 /* The write barrier, and the end of a concurrent mark.
  *
- *   Thread  WISP_STORE (wisp/atomic.h), shade (collect/barrier.c), wisp_root_set (runtime/root.c),
+ *   Thread  WISP_STORE (wisp/atomic.h), shade (collect/barrier.c), note_store (runtime/root.c),
  *           wisp__colour_of_new (heap/marks.h), take_out_of_world (world/attach.c)
  *   Marker  wisp__mark_beside, trace_in_pause and trace_briefly (collect/mark.c)
  *
@@ -15,6 +15,7 @@
  * Each of these must fail:
  *   BROKEN_NO_BARRIER           a store to a guarded field marks nothing
  *   BROKEN_NO_HANDLE_BARRIER    a store to a handle marks nothing
+ *   BROKEN_CHANGES_UNREAD       a pause skips a handle that was given an unguarded object
  *   BROKEN_NOT_QUEUED           the barrier marks, but leaves nothing to scan
  *   BROKEN_SAFEPOINT_IN_BARRIER a pause can come between a store and its barrier
  *   BROKEN_BUFFER_LEFT          a pause does not take the thread's buffer
@@ -34,7 +35,7 @@ byte field[5] = {0, 3, 0, 2, 0};
 byte handle = 1, local_a, local_b;
 byte unguarded = BIT(3), allocated = BIT(1) | BIT(2) | BIT(3);
 byte marked, queued, buffer, listed, unread;
-bool tracing, ended, at_safepoint = true;
+bool tracing, ended, handle_changed, at_safepoint = true;
 
 inline pick(set, item) {
     if
@@ -111,7 +112,10 @@ end:
 #endif
         :: atomic { handle = local_a; stored = local_a; local_a = 0 };
 #ifndef BROKEN_NO_HANDLE_BARRIER
-            barrier()
+            if
+            :: unguarded & BIT(stored) -> handle_changed = !IS_MARKED(stored) || handle_changed; stored = 0
+            :: else -> barrier()
+            fi
 #endif
         :: atomic {
 #ifndef BROKEN_DETACH_DROPS
@@ -127,7 +131,7 @@ end:
 active proctype Marker() {
     byte next, seen;
     bool over_budget;
-    atomic { at_safepoint -> tracing = true; visit(local_a); visit(local_b) };
+    atomic { at_safepoint -> tracing = true; handle_changed = false; visit(local_a); visit(local_b) };
     seen = handle;
     do
     :: atomic { seen != 0 -> visit(seen); seen = 0 }
@@ -139,6 +143,12 @@ active proctype Marker() {
 #endif
 #ifndef BROKEN_STACKS_ONCE
         visit(local_a); visit(local_b);
+#endif
+#ifndef BROKEN_CHANGES_UNREAD
+        if
+        :: handle_changed -> visit(handle); handle_changed = false
+        :: else
+        fi;
 #endif
 #ifndef BROKEN_UNGUARDED_ONCE
         unread = listed;

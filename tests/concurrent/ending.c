@@ -365,16 +365,22 @@ static void a_request_pays_for_its_bytes_and_not_for_each_allocation(void)
     close_heap(t);
 }
 
-static void an_allocating_thread_finishes_the_mark_for_a_marker_that_never_runs(void)
+static void an_allocating_thread_helps_a_marker_that_is_behind(void)
 {
     wisp_config config = concurrent_config();
-    config.min_growth_bytes = MIB;
+    config.min_growth_bytes = 4 * MIB;
     wisp_thread *t = open_heap(&config);
-    hold_between_steps(t, WISP__TRACING);
-    while (stats_of(t).collections == 0 && stats_of(t).used_bytes < 64 * MIB)
+    wisp_enter(t);
+    for (int i = 0; i < 20000; i++)
+        keep(t, new_chain(t, 2, NULL));
+    wisp_leave(t);
+    hold_a_collection_at(t, "mark.handles_read");
+    count_step("team.took");
+    while (watch.arrivals < 3 && stats_of(t).used_bytes < 24 * MIB)
         churn(t, 1000);
-    CHECK(stats_of(t).collections > 0);
-    open_gate(&gates[0]);
+    CHECK(watch.arrivals >= 3);
+    finish_the_collection(t);
+    CHECK_EQ(stats_of(t).live_objects, 40000);
     close_heap(t);
 }
 
@@ -427,7 +433,7 @@ int main(void)
     TAP_RUN(the_heap_is_destroyed_in_the_middle_of_a_mark);
     TAP_RUN(the_last_pause_is_postponed_for_seconds);
     TAP_RUN(a_request_pays_for_its_bytes_and_not_for_each_allocation);
-    TAP_RUN(an_allocating_thread_finishes_the_mark_for_a_marker_that_never_runs);
+    TAP_RUN(an_allocating_thread_helps_a_marker_that_is_behind);
     TAP_RUN(inspections_in_the_middle_of_a_mark_see_a_whole_one);
     return tap_done();
 }

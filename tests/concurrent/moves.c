@@ -133,6 +133,17 @@ static void *replace(wisp_thread *t, Places *places, Kind kind, void *obj)
     return old;
 }
 
+/* A root handle treats the two kinds differently. */
+static Prize new_prize_of_kind(wisp_thread *t, bool is_guarded)
+{
+    Prize prize = new_prize(t);
+    wisp_enter(t);
+    if (!is_guarded)
+        prize.self = wisp_weak_of(t, new_plain(t, take(t, prize)));
+    wisp_leave(t);
+    return prize;
+}
+
 static NOINLINE void put(wisp_thread *t, Kind kind, Prize prize)
 {
     wisp_enter(t);
@@ -150,12 +161,13 @@ static NOINLINE bool move(wisp_thread *t, Kind source, Kind destination)
 }
 
 /* Holds the marker at the last of `steps`. Whether the marker had not yet seen the object. */
-static bool play(wisp_thread *t, const char *const *steps, Kind source, Kind destination)
+static bool play(wisp_thread *t, const char *const *steps, Kind source, Kind destination,
+                 bool is_guarded)
 {
     void *volatile locals[2] = {NULL, NULL};
     open_places(t, &from, &locals[0]);
     open_places(t, &to, &locals[1]);
-    Prize prize = new_prize(t);
+    Prize prize = new_prize_of_kind(t, is_guarded);
     /* Each pause reads these, so they are unscanned only in what they have gained since. */
     bool is_read_in_pauses = source >= RANGE;
     if (!is_read_in_pauses)
@@ -191,8 +203,9 @@ static void play_every_pair(const char *const *steps, bool has_read_handles)
     add_ballast(t);
     for (Kind source = 0; source < KINDS; source++)
         for (Kind destination = 0; destination < KINDS; destination++)
-            CHECK(play(t, steps, source, destination) ||
-                  (has_read_handles && (source == NEW_ROOT || source == SET_ROOT)));
+            for (int is_guarded = 0; is_guarded < 2; is_guarded++)
+                CHECK(play(t, steps, source, destination, is_guarded) ||
+                      (has_read_handles && (source == NEW_ROOT || source == SET_ROOT)));
     close_heap(t);
 }
 

@@ -130,6 +130,20 @@ static void pauses_do_not_grow_with_dead_or_doomed_unguarded_objects(void)
     close_watched_heap(t);
 }
 
+static void new_handles_to_a_marked_object_leave_a_pause_nothing_to_read(void)
+{
+    wisp_thread *t = open_concurrent_heap();
+    wisp_enter(t);
+    Plain *plain = keep(t, NEW(t, Plain));
+    wisp_leave(t);
+    hold_when_scanned(t);
+    for (int i = 0; i < 5000; i++)
+        keep(t, plain);
+    CHECK(!atomic_load(&t->world->roots.changed));
+    finish_mark(t);
+    close_heap(t);
+}
+
 static int times_logged(const char *words)
 {
     int count = 0;
@@ -399,6 +413,7 @@ int main(void)
     TAP_RUN(pauses_do_not_grow_with_paths);
     TAP_RUN(pauses_do_not_grow_with_bindings);
     TAP_RUN(pauses_do_not_grow_with_dead_or_doomed_unguarded_objects);
+    TAP_RUN(new_handles_to_a_marked_object_leave_a_pause_nothing_to_read);
     TAP_RUN(too_many_unguarded_objects_stop_the_world_and_are_named_once);
     TAP_RUN(hooks_and_callbacks_run_only_in_pauses);
     TAP_RUN(reported_ephemerons_follow_their_keys);
