@@ -1,4 +1,6 @@
 /* Stores and bulk copies that meet the marker. */
+#include <limits.h>
+
 #include "fixture.h"
 
 enum {
@@ -443,9 +445,9 @@ static void a_buffer_fills_and_there_is_no_memory_for_the_next(void)
         wisp_leave(t);
         /* The marker gets no memory either, except in the last round. */
         if (buffers == 2)
-            wisp__test_should_fail = NULL;
+            allowed_mallocs = INT_MAX;
         finish_mark(t);
-        wisp__test_should_fail = NULL;
+        allowed_mallocs = INT_MAX;
         CHECK_EQ(survivors(t, LONG_ROW), LONG_ROW);
         close_heap(t);
     }
