@@ -281,6 +281,9 @@ static void *open_the_gate_for_the_end(void *arg)
 static void the_heap_is_destroyed_in_the_middle_of_a_mark(void)
 {
     static const enum wisp__cycle_state states[] = {WISP__TRACING, WISP__DOOMING};
+    /* A type's first use allocates its layout for good. */
+    CHECK(!wisp_type_check(WISP_TYPEOF(Cell)) && !wisp_type_check(WISP_TYPEOF(Plain)) &&
+          !wisp_type_check(WISP_TYPEOF(Mortal)));
     for (size_t i = 0; i < 2 * COUNT_OF(states); i++) {
         long blocks = wisp__test_offheap_blocks;
         bool has_finalizers = i % 2;
