@@ -16,7 +16,7 @@ void wisp__account_init(struct wisp__account *account, const struct wisp__space 
                         const wisp_config *config)
 {
     account->space = space;
-    account->is_concurrent = config->concurrent;
+    SET(account->is_concurrent, config->concurrent != 0);
     account->min_growth_bytes = config->min_growth_bytes;
     SET(account->growth_percent, config->growth_percent);
     SET(account->soft_limit_bytes, config->soft_limit_bytes);
@@ -46,8 +46,10 @@ void wisp__account_begin_mark(struct wisp__account *account)
     SET(account->was_full, false);
 }
 
-void wisp__account_end_tracing(struct wisp__account *account, struct wisp__root_costs roots)
+void wisp__account_end_tracing(struct wisp__account *account, struct wisp__root_costs roots,
+                               bool is_concurrent)
 {
+    SET(account->is_concurrent, is_concurrent);
     SET(account->root_cost, wisp__policy_root_cost(roots));
     SET(account->tracing_bytes,
         GET(account->new_bytes) + positive(GET(account->new_external_bytes)));
@@ -148,7 +150,7 @@ struct wisp__load wisp__account_load(const struct wisp__account *account)
         .floor_bytes = GET(account->floor_bytes),
         .soft_limit_bytes = GET(account->soft_limit_bytes),
         .cost_bytes = GET(account->live_bytes) + live_external + GET(account->root_cost),
-        .is_concurrent = account->is_concurrent,
+        .is_concurrent = GET(account->is_concurrent),
         .tracing_bytes = GET(account->tracing_bytes),
         .fragmented_bytes = fragmented_bytes,
         .grown_bytes = new_bytes + new_external,

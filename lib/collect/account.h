@@ -10,13 +10,13 @@
 
 struct wisp__account {
     const struct wisp__space *space;
-    bool is_concurrent;
     uint64_t min_growth_bytes; /* zero for the default */
     /* The program may change these two while it runs. */
     _Atomic uint64_t growth_percent;
     _Atomic uint64_t soft_limit_bytes;
 
     /* As of the last collection. */
+    _Atomic bool is_concurrent; /* the next mark is expected to be */
     _Atomic uint64_t floor_bytes;
     _Atomic uint64_t root_cost;
     _Atomic uint64_t live_bytes;
@@ -49,7 +49,8 @@ void wisp__account_init(struct wisp__account *account, const struct wisp__space 
 void wisp__account_note_revocation(struct wisp__account *account,
                                    struct wisp__revocation revocation);
 void wisp__account_begin_mark(struct wisp__account *account);
-void wisp__account_end_tracing(struct wisp__account *account, struct wisp__root_costs roots);
+void wisp__account_end_tracing(struct wisp__account *account, struct wisp__root_costs roots,
+                               bool is_concurrent);
 void wisp__account_note_pause(struct wisp__account *account, uint64_t start, uint64_t end);
 void wisp__account_note_sweep(struct wisp__account *account, const struct wisp__sweep_tally *tally);
 /* No finalizer is waiting, so all external memory from before the last pause is live. */

@@ -88,7 +88,9 @@ static void mark(struct wisp__collector *collector, const struct wisp__collectio
     const char *outer = wisp__hook_begin(WISP__PAUSE_HOOK);
     wisp__mark_in_pause(marking);
     if (was_tracing && marking->stage != WISP__STAGE_TRACING) {
-        wisp__account_end_tracing(&collector->account, marking->costs);
+        wisp__account_end_tracing(&collector->account, marking->costs,
+                                  collector->config->concurrent &&
+                                      !marking->has_too_many_unguarded);
         wisp__report_traced(&collector->reporter, marking);
         if (collector->verify)
             collector->verify(world->heap);

@@ -146,7 +146,7 @@ static void trace_owner(wisp_tracer *tracer, void *self)
 {
     const Owner *owner = self;
     atomic_fetch_add(&traces_after_finalize, owner->items == NULL);
-    for (size_t i = 0; i < owner->count; i++)
+    for (size_t i = 0; owner->items && i < owner->count; i++)
         wisp_trace(tracer, owner->items[i]);
 }
 
