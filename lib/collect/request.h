@@ -26,7 +26,7 @@ bool wisp__finish_collection(struct wisp__collector *collector, uint64_t deadlin
 /* The same, but only for a collection whose mark is over. */
 void wisp__finish_sweep(struct wisp__collector *collector);
 
-/* Runs or waits for a struct wisp__collection. While suspended. */
-void wisp__collect(void *collection);
+/* Runs or waits for `arg`, a struct wisp__collection. While suspended. */
+void wisp__collect(void *arg);
 
 #endif

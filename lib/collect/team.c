@@ -204,7 +204,7 @@ bool wisp__team_work(struct wisp__team *team, size_t *budget)
         pthread_mutex_lock(&team->lock);
         hand_in(team, lead);
         bool ran_out = wisp__marker_is_empty(lead) && !team->shared;
-        if (!ran_out && wisp__marker_is_empty(lead))
+        if (team->shared && wisp__marker_is_empty(lead))
             take_batch(team, lead);
         pthread_mutex_unlock(&team->lock);
         if (ran_out || *budget == 0)
@@ -227,8 +227,8 @@ bool wisp__team_assist(struct wisp__team *team)
 {
     pthread_mutex_lock(&team->lock);
     bool is_open = is_concurrent(team) && atomic_load(&team->closures) == 0;
-    struct wisp__marker *guest = is_open && team->shared ? admit_guest(team) : NULL;
     team->guest_found_nothing = is_open && !team->shared;
+    struct wisp__marker *guest = is_open && team->shared ? admit_guest(team) : NULL;
     if (guest) {
         work_on_batch(team, guest, 1);
         guest->next_guest = team->idle_guests;
