@@ -154,12 +154,15 @@ static void give_up(struct wisp__world *world, uint64_t patience, uint64_t start
     uint64_t now = wisp__now();
     uint64_t earliest = WISP__FOREVER;
     bool all_progressed = true;
+    /* If debtors had to pay, threads that wait for their locks had no chance to progress. */
+    bool was_fair = atomic_load(&world->lets_debtors_hurry);
     for (wisp_thread *t = world->threads; t; t = t->next) {
         if (!t->late)
             continue;
         uint32_t progress = atomic_load_explicit(&t->progress, memory_order_relaxed);
         all_progressed &= !t->stuck_since || progress != t->progress_when_late;
-        t->progress_when_late = progress;
+        if (was_fair || !t->stuck_since)
+            t->progress_when_late = progress;
         if (!t->stuck_since)
             t->stuck_since = now;
         if (t->stuck_since < earliest) {
@@ -171,11 +174,13 @@ static void give_up(struct wisp__world *world, uint64_t patience, uint64_t start
         if (!*postponement->complaint)
             complain(t, now, postponement->complaint);
     }
+    uint64_t forgiven_ns = atomic_exchange(&world->forgiven_ns, 0);
     world->may_hurry_at =
-        wisp__max(world->may_hurry_at, now) + atomic_exchange(&world->forgiven_ns, 0);
+        wisp__max(world->may_hurry_at, now + wisp__min(forgiven_ns, WISP__SECOND));
     if (world->failed_stops == 0)
         announce_retries(world, true);
-    world->patience_ns = all_progressed ? 2 * patience : patience / 2;
+    if (was_fair)
+        world->patience_ns = all_progressed ? 2 * patience : patience / 2;
     uint64_t back_off =
         wisp__min(WISP__MS << wisp__min(world->failed_stops++, 16), LONGEST_BACK_OFF_NS);
     /* Jitter keeps the attempts from falling into step with a thread's scopes. */

@@ -31,7 +31,8 @@ void wisp__nap(wisp_thread *t, uint64_t ns);
 
 /* Whether a thread may go on without paying what it owes. While a retry lets allocation go on, a
  * debtor may hurry, so that it can release a plain mutex that others wait for. If the retry fails
- * anyway, none may hurry again for as long as the debts that it forgave would have taken. */
+ * anyway, none may hurry again for as long as the debts that it forgave would have taken, or a
+ * second. */
 bool wisp__may_hurry_to_safepoint(wisp_thread *t, uint64_t owed_ns);
 
 static inline void wisp__note_progress(wisp_thread *t)

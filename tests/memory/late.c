@@ -193,7 +193,8 @@ static void a_request_to_stop_ends_a_nap(void)
     close_heap(t);
 }
 
-static void *allocate_under_a_plain_mutex(void *arg)
+/* Makes small objects, or else a string of this text. */
+static void *allocate_under_a_plain_mutex(void *text)
 {
     static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
     wisp_thread *t = wisp_current(heap);
@@ -201,11 +202,14 @@ static void *allocate_under_a_plain_mutex(void *arg)
     while (!atomic_load(&stopping)) {
         wisp_enter(t);
         pthread_mutex_lock(&mutex);
-        make_garbage(t, 64 * KIB);
+        if (text)
+            CHECK(wisp_string_from(t, text));
+        else
+            make_garbage(t, 64 * KIB);
         pthread_mutex_unlock(&mutex);
         wisp_leave(t);
     }
-    return arg;
+    return NULL;
 }
 
 /* The holder pays with the mutex held, while the others sleep on it in their scopes. A sleeper
@@ -228,6 +232,24 @@ static void a_convoy_in_debt_still_lets_the_world_stop(void)
         peak = wisp__max(peak, stats_of(t).footprint_bytes);
         sleep_us(1000);
     }
+    stopping = true;
+    for (int i = 0; i < THREADS; i++)
+        join_thread(threads[i]);
+    close_heap(t);
+}
+
+/* Neither its debt nor a blocking region for the copy may park the holder in every retry. */
+static void a_convoy_that_copies_much_still_lets_the_world_stop(void)
+{
+    static char text[300 * KIB];
+    memset(text, 'x', sizeof text - 1);
+    wisp_thread *t = open_with_soft_limit(SOFT_LIMIT);
+    pthread_t threads[THREADS];
+    heap = t->heap;
+    stopping = false;
+    for (int i = 0; i < THREADS; i++)
+        threads[i] = start_thread(allocate_under_a_plain_mutex, text);
+    WAIT_UNTIL(stats_of(t).collections >= 10);
     stopping = true;
     for (int i = 0; i < THREADS; i++)
         join_thread(threads[i]);
@@ -326,6 +348,7 @@ int main(void)
     TAP_RUN(a_sleeper_lets_a_collection_in_between_two_scopes);
     TAP_RUN(a_request_to_stop_ends_a_nap);
     TAP_RUN(a_convoy_in_debt_still_lets_the_world_stop);
+    TAP_RUN(a_convoy_that_copies_much_still_lets_the_world_stop);
     TAP_RUN(a_debtor_hurries_only_to_the_end_of_its_scope);
     TAP_RUN(a_look_for_scopes_sees_even_the_inline_enter);
     TAP_RUN(the_stop_after_a_look_for_scopes_fences);
