@@ -6,3 +6,4 @@ wisp_tests += \
     tests/concurrent/rules \
     tests/concurrent/stores \
     tests/concurrent/weak_reads
+wisp_tests += tests/concurrent/library

@@ -7,11 +7,12 @@ libwisp_json_testing_a_CPPFLAGS = $(AM_CPPFLAGS) -DWISP_TESTING $(JANSSON_CFLAGS
 json_test_libs = libwisp-json-testing.a $(LDADD) $(JANSSON_LIBS)
 
 wisp_tests += tests/json/files tests/json/graphs tests/json/reading tests/json/replay_graph \
-    tests/json/long_calls tests/json/option_sizes tests/json/replay_path
+    tests/json/long_calls tests/json/option_sizes tests/json/replay_path tests/json/guarded
 wisp_test_scripts += tests/json/service.sh
 tests_json_files_LDADD = $(json_test_libs)
 tests_json_graphs_CPPFLAGS = $(libwisp_json_testing_a_CPPFLAGS)
 tests_json_graphs_LDADD = $(json_test_libs)
+tests_json_guarded_LDADD = $(json_test_libs)
 tests_json_long_calls_LDADD = $(json_test_libs)
 tests_json_option_sizes_LDADD = $(json_test_libs)
 tests_json_reading_LDADD = $(json_test_libs)
