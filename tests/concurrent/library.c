@@ -353,9 +353,13 @@ static void a_directory_keeps_segments_of_every_size(void)
     wisp_enter(t);
     wisp_map *map = new_map(t, WISP_MAP_INT_KEYS, WISP_MAP_STRONG);
     for (uint64_t keys = KEYS; keys; keys /= 4) {
-        for (uint64_t key = 0; key < keys; key++)
+        for (uint64_t key = 0; key < keys; key++) {
             REQUIRE(wisp_map_put(t, map, wisp_key_int(keys + key), new_leaf(t, (long)key), NULL) ==
                     0);
+            /* Often, since later splits soon overwrite all that a doubling has copied. */
+            if (key % 256 == 0)
+                CHECK_EQ(wisp_collect(t), 0);
+        }
         CHECK_EQ(wisp_collect(t), 0);
         for (uint64_t key = 0; key < keys; key++) {
             const Leaf *leaf = wisp_map_remove(t, map, wisp_key_int(keys + key));
