@@ -6,7 +6,8 @@
 
 #include "evict.h"
 
-WISP_TYPE(Cache, WISP_FIELDS(WISP_MAP(Cache, items, WISP_MAP_BYTE_KEYS, WISP_MAP_STRONG, Item)));
+WISP_TYPE(Cache, WISP_FIELDS(WISP_MAP(Cache, items, WISP_MAP_BYTE_KEYS, WISP_MAP_STRONG, Item)),
+          .guarded = true);
 
 static wisp_key key_of_item(const void *item)
 {
@@ -23,7 +24,7 @@ Cache *cache_new(wisp_thread *t, size_t limit_bytes)
         return NULL;
     cache->limit_bytes = limit_bytes;
     cache->flush_at = NEVER;
-    cache->items = wisp_map_new(t, &options);
+    WISP_STORE(t, cache->items, wisp_map_new(t, &options));
     return cache->items ? cache : NULL;
 }
 

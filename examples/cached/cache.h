@@ -10,7 +10,7 @@ enum {
 
 /* The counters are relaxed: nothing else is read on the strength of them. */
 typedef struct Cache {
-    wisp_map *items;
+    WISP_GUARDED(wisp_map *) items;
     size_t limit_bytes;
     _Atomic Time flush_at;
     _Alignas(64) _Atomic uint64_t last_version;

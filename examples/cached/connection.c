@@ -17,7 +17,7 @@
 typedef struct Connection {
     int fd;
     wisp_root *open;
-    wisp_buffer *input; /* what was read, but could not be run yet */
+    WISP_GUARDED(wisp_buffer *) input; /* what was read, but could not be run yet */
     Session session;
     struct event *ready;
     short awaited; /* EV_READ or EV_WRITE */
@@ -42,7 +42,7 @@ static void connection_dispose(wisp_thread *t, void *self)
 WISP_STATIC_TYPE(Connection,
                  WISP_FIELDS(WISP_REF(Connection, input, wisp_buffer),
                              WISP_REF(Connection, session.cache, Cache)),
-                 .dispose = connection_dispose);
+                 .dispose = connection_dispose, .guarded = true);
 
 /* A weak pointer fits in a callback's argument. */
 static void *to_argument(wisp_thread *t, Connection *c)
@@ -206,7 +206,7 @@ static Connection *allocate(wisp_thread *t, Cache *cache)
         wisp_buffer *input = wisp_buffer_new(t);
         Connection *c = input ? WISP_NEW(t, Connection) : NULL;
         if (c) {
-            c->input = input;
+            WISP_STORE(t, c->input, input);
             return c;
         }
     } while (evict_for_retry(t, cache, &failures));
@@ -224,7 +224,9 @@ void connection_open(wisp_thread *t, Worker *worker, int fd)
     worker->server->open_connections++;
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     c->fd = fd;
-    c->session = (Session){.worker = worker, .cache = cache, .replies.bytes = evbuffer_new()};
+    c->session.worker = worker;
+    c->session.replies.bytes = evbuffer_new();
+    WISP_STORE(t, c->session.cache, cache);
     c->open = wisp_root_new(t, c);
     /* Once its event is added, the connection is the worker's. */
     if (!c->open || !c->session.replies.bytes || !await(t, c, EV_READ))

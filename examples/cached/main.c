@@ -24,6 +24,8 @@ static wisp_heap *create_heap(Server *server, size_t limit_bytes)
     config.max_bytes = 2 * limit_bytes;
     /* Items are cheap to mark, and a cache has better uses for memory than garbage. */
     config.growth_percent = 25;
+    /* Every type here is guarded, so a pause does not grow with the items or the connections. */
+    config.concurrent = 1;
     return wisp_heap_create(&config);
 }
 

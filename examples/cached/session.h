@@ -22,7 +22,7 @@ typedef struct Retrieval {
 
 typedef struct Session {
     Worker *worker;
-    Cache *cache;
+    WISP_GUARDED(Cache *) cache;
     Replies replies;
     SessionState state;
     Retrieval retrieval;    /* for IN_KEYS */

@@ -24,6 +24,8 @@ static void reply_collector_stats(Replies *replies, wisp_heap *heap)
     figure(replies, "bytes", stats.live_bytes);
 #define FIGURE(field) figure(replies, "wisp_" #field, stats.field)
     FIGURE(collections);
+    FIGURE(concurrent_collections);
+    FIGURE(unguarded_objects);
     FIGURE(postponed);
     FIGURE(live_objects);
     FIGURE(live_bytes);

@@ -88,8 +88,25 @@ def items_in_use_outlast_the_others() -> None:
         assert present(hot) >= present(cold) + 50
 
 
+def a_full_cache_holds_about_its_limit_and_pauses_read_none_of_it() -> None:
+    megabytes = 16
+    with cached("-m", str(megabytes)) as server:
+        client = CacheClient(server.port)
+        write(server.port, b"fill", 1000, 2 * megabytes * MIB)
+        samples = []
+        for turn in range(2 * megabytes):
+            write(server.port, b"w%d" % turn, 1000, MIB // 2)
+            samples.append(client.stats())
+        live = sum(stats["bytes"] for stats in samples) / len(samples) / MIB
+        print(f"# {live:.1f} MiB are live with -m {megabytes}")
+        assert 0.75 * megabytes <= live <= 1.35 * megabytes
+        assert samples[-1]["wisp_concurrent_collections"] > 0
+        assert samples[-1]["wisp_unguarded_objects"] == 0
+
+
 run_tests(
     shifting_sizes_stay_within_the_limit,
     items_scattered_over_every_page_do_not_block_other_sizes,
     items_in_use_outlast_the_others,
+    a_full_cache_holds_about_its_limit_and_pauses_read_none_of_it,
 )
