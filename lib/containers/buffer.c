@@ -21,6 +21,7 @@
 #include "base/check.h"
 #include "base/object_lock.h"
 #include "base/offheap.h"
+#include "base/os.h"
 #include "base/report.h"
 #include "base/testing.h"
 #include "containers/bulk.h"
@@ -181,20 +182,23 @@ static int refuse_write(const wisp_buffer *buffer, bool appending)
 }
 
 /* Locks for a write of `length` bytes. If that will copy much, or must wait for such a copy, it
- * first opens a blocking region and sets `*in_bulk`. */
+ * first asks for a blocking region, and sets `*in_bulk` if it gets one. */
 static void lock_for_write(wisp_thread *t, wisp_buffer *buffer, size_t length, bool appending,
                            bool *in_bulk)
 {
     bool is_slow = atomic_load_explicit(&buffer->is_slow, memory_order_relaxed);
-    for (;;) {
-        if (is_slow && !*in_bulk)
-            *in_bulk = wisp__bulk_begin(t, WISP__BULK_BYTES);
+    for (size_t expected = is_slow ? WISP__BULK_BYTES : 0;;) {
+        if (!*in_bulk)
+            *in_bulk = wisp__bulk_begin(t, expected);
         lock(buffer);
-        is_slow = (appending && wisp__is_bulk(length)) ||
-                  (room_of(buffer->block) < length && wisp__is_bulk(length_of(buffer->block)));
-        if (!is_slow || *in_bulk)
+        size_t moved = room_of(buffer->block) < length ? length_of(buffer->block) : 0;
+        size_t copied = wisp__max(appending ? length : 0, moved);
+        is_slow = wisp__is_bulk(copied);
+        /* A region that was declined for this much would be declined again. */
+        if (!is_slow || *in_bulk || copied <= expected)
             break;
         wisp__object_lock_release(&buffer->lock);
+        expected = copied;
     }
     atomic_store_explicit(&buffer->is_slow, is_slow, memory_order_relaxed);
 }

@@ -191,6 +191,24 @@ static void matches_a_model(void)
     wisp_leave(t);
 }
 
+/* While a stop is postponed, a copy of this size gets no blocking region. */
+static void a_long_copy_goes_on_while_a_stop_is_postponed(void)
+{
+    static char bytes[MIB];
+    t = open_heap(NULL);
+    wisp_enter(t);
+    wisp_buffer *buffer = wisp_buffer_new(t);
+    REQUIRE(buffer);
+    __atomic_store_n(&wisp__fast_of(t)->stop_is_postponed, 1, __ATOMIC_RELAXED);
+    CHECK_EQ(wisp_buffer_append(t, buffer, bytes, sizeof bytes), 0);
+    __atomic_store_n(&wisp__fast_of(t)->stop_is_postponed, 1, __ATOMIC_RELAXED);
+    CHECK(wisp_buffer_reserve(t, buffer, 2 * sizeof bytes, NULL));
+    CHECK_EQ(wisp_buffer_commit(t, buffer, 0), 0);
+    CHECK_EQ(wisp_buffer_length(buffer), sizeof bytes);
+    wisp_leave(t);
+    close_heap(t);
+}
+
 int main(void)
 {
     wisp_config config = WISP_CONFIG_INIT;
@@ -204,5 +222,6 @@ int main(void)
     TAP_RUN(failure_changes_nothing);
     TAP_RUN(matches_a_model);
     close_heap(t);
+    TAP_RUN(a_long_copy_goes_on_while_a_stop_is_postponed);
     return tap_done();
 }
