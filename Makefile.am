@@ -20,8 +20,14 @@ check_LTLIBRARIES =
 EXTRA_DIST = $(wisp_test_scripts) docs scripts .ci .clang-format .clang-tidy
 CLEANFILES =
 
+# The flags that keep pointers visible to the stack scan cost a little speed. These objects need none:
+# the collector's inner loops, which never park, and the benchmarks' peers.
+never_scanned = lib/collect/%marker lib/collect/%scan_ops lib/collect/%sweep_page lib/heap/% \
+    bench/peers/% bench/work/peers_% bench/work/%get_raw bench/work/%get_table
+scan_flags = $(if $(filter $(never_scanned),$(basename $@)),-DWISP_NO_PRAGMA,$(SCAN_CFLAGS) \
+    $(if $(filter %.c,$<),$(SCAN_CLANG_FLAGS)))
 # DEFS reaches every compilation and no link.
-DEFS = -D_GNU_SOURCE $(WISP_DEFINES) $(SCAN_CFLAGS) $(if $(filter %.c,$<),$(SCAN_CLANG_FLAGS))
+DEFS = -D_GNU_SOURCE $(WISP_DEFINES) $(scan_flags)
 AM_CPPFLAGS = -I$(srcdir)/include -I$(srcdir)/lib $(CK_CFLAGS) $(OFFHEAP_CFLAGS) \
     $(if $(filter tests/%,$@),-DWISP_TESTING)
 AM_CFLAGS = -std=gnu11 -pthread $(WARN_CFLAGS)
