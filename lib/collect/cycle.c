@@ -65,7 +65,9 @@ static bool stop(struct wisp__collector *collector)
 static void begin_mark(const struct wisp__collection *collection)
 {
     struct wisp__collector *collector = collection->collector;
-    bool wants_whole = atomic_exchange(&collector->cycle.wants_whole_mark, false);
+    /* The waiter that asked may have got its room in another way since. */
+    bool wants_whole = atomic_exchange(&collector->cycle.wants_whole_mark, false) &&
+                       atomic_load(&collector->room_waiters) != 0;
     wisp__account_begin_mark(&collector->account);
     wisp__finalizers_note_pause(&collector->finalizers);
     atomic_store(&collector->world->was_used, false);

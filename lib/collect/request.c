@@ -47,7 +47,8 @@ static bool finish(struct wisp__collector *collector, uint64_t collections, uint
             continue;
         }
         uint64_t start = wisp__now();
-        bool is_postponed = wisp__is_postponed(cycle);
+        uint64_t retry_at = atomic_load(&cycle->retry_at);
+        bool is_postponed = retry_at != 0;
         if (is_postponed && start >= *deadline)
             return false;
         uint64_t wait = wisp__help_mark(collector, true);
@@ -58,7 +59,10 @@ static bool finish(struct wisp__collector *collector, uint64_t collections, uint
             wait = wisp__min(wait, *deadline - start);
         if (wait != 0)
             wisp__wakeup_wait(&cycle->changed, ticket, wait);
-        if (!is_postponed && *deadline != WISP__FOREVER)
+        /* A retry that is due, and is not made, is waiting for the marker. */
+        bool was_marking =
+            !is_postponed || (retry_at <= start && atomic_load(&cycle->retry_at) == retry_at);
+        if (was_marking && *deadline != WISP__FOREVER)
             *deadline += wisp__now() - start;
     }
 }

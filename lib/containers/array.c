@@ -378,10 +378,20 @@ static bool marker_may_write(const wisp_array *array)
     return array->class->is_traced && array->class->element.kind == WISP_KIND_STRUCT;
 }
 
-/* Needs the lock. */
-static void load_item(const wisp_array *array, void *item, const void *element)
+/* The caller's `item` may be a struct with guarded members, inside an object. Its address is not
+ * const, so no compiler has refused it. */
+static inline bool output_needs_barrier(wisp_thread *t, const wisp_array *array, const void *item)
 {
-    if (marker_may_write(array))
+    return needs_barrier(t, array) &&
+           wisp__granule_of(t->space, item) < wisp__granule_count(t->space);
+}
+
+/* Needs the lock. */
+static void load_item(wisp_thread *t, const wisp_array *array, void *item, const void *element)
+{
+    if (output_needs_barrier(t, array, item))
+        wisp__copy(t, item, element, array->class->element.size);
+    else if (marker_may_write(array))
         wisp__shared_load(item, element, array->class->element.size);
     else
         memcpy(item, element, array->class->element.size);
@@ -412,7 +422,7 @@ static int remove_and_unlock(wisp_thread *t, wisp_array *array, size_t index, vo
     if (index >= length)
         return unlock_out_of_range(array, index);
     if (item_or_null)
-        load_item(array, item_or_null, item_at(array, index));
+        load_item(t, array, item_or_null, item_at(array, index));
     begin_change(array);
     store_items(t, array, index, item_at(array, index + 1), length - 1 - index);
     wisp__step("array.shifted");
@@ -439,13 +449,14 @@ static inline bool read_unlocked(wisp_array *array, size_t index, void *item, si
     return true;
 }
 
-static int read_item(wisp_array *array, size_t index, void *item)
+static int read_item(wisp_thread *t, wisp_array *array, size_t index, void *item)
 {
     size_t size = array->class->element.size;
     /* A constant size turns the usual case into single loads. */
-    if (size == sizeof(void *)
-            ? read_unlocked(array, index, item, sizeof(void *))
-            : size <= UNLOCKED_READ_BYTES && read_unlocked(array, index, item, size))
+    if (!output_needs_barrier(t, array, item) &&
+        (size == sizeof(void *)
+             ? read_unlocked(array, index, item, sizeof(void *))
+             : size <= UNLOCKED_READ_BYTES && read_unlocked(array, index, item, size)))
         return 0;
     const struct insertion *insertion = lock_as_is(array);
     if (index >= length_of(array->storage))
@@ -453,7 +464,7 @@ static int read_item(wisp_array *array, size_t index, void *item)
     const void *element = item_at(array, index);
     if (insertion && index >= insertion->index && index <= insertion->hole)
         element = index == insertion->index ? insertion->item : item_at(array, index - 1);
-    load_item(array, item, element);
+    load_item(t, array, item, element);
     wisp__object_lock_release(&array->lock);
     return 0;
 }
@@ -506,7 +517,7 @@ int wisp_array_get(wisp_thread *t, wisp_array *array, size_t index, const wisp_f
                    void *item)
 {
     int error = check_outgoing(t, __func__, array, as, item);
-    return error ? error : read_item(array, index, item);
+    return error ? error : read_item(t, array, index, item);
 }
 
 int wisp_array_set(wisp_thread *t, wisp_array *array, size_t index, const wisp_field *as,
@@ -607,7 +618,7 @@ void *wisp_array_get_ref(wisp_thread *t, wisp_array *array, size_t index)
 {
     void *obj = NULL;
     if (!check_item(t, __func__, array, &any_ref, (void *)&obj) &&
-        !read_item(array, index, (void *)&obj) && !obj)
+        !read_item(t, array, index, (void *)&obj) && !obj)
         errno = 0;
     return obj;
 }

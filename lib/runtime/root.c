@@ -10,18 +10,18 @@ static bool is_null_or_in_heap(const wisp_thread *t, const void *obj)
     return !obj || wisp__granule_of_object(t->space, obj) != WISP__NO_GRANULE;
 }
 
-/* Marking an unguarded object would put it in every later pause of this mark, even after its root
- * is freed. With a root for each request, those would pile up. So the next pause reads the cell
- * again. */
-static void note_store(wisp_thread *t, const wisp_root *root, void *obj)
+/* Whether a store to the cell needs the barrier. Marking an unguarded object would put it in every
+ * later pause of this mark, even after its root is freed. With a root for each request, those would
+ * pile up. So the next pause reads the cell again, unless it has enough cells to read already. */
+static bool note_store(wisp_thread *t, const wisp_root *root, const void *obj)
 {
     if (WISP__LIKELY(!wisp__is_tracing(t->space)) || !obj)
-        return;
+        return false;
     size_t granule = wisp__granule_of(t->space, obj);
-    if (wisp__page_of(t->space, granule)->pool->layout->is_guarded)
-        wisp__barrier(t, root, &obj);
-    else if (!(wisp__mark(t->space, granule) & t->space->marked_colour))
-        wisp__root_note_change(root);
+    if (wisp__mark(t->space, granule) & t->space->marked_colour)
+        return false;
+    return wisp__page_of(t->space, granule)->pool->layout->is_guarded ||
+           !wisp__root_note_change(root);
 }
 
 /* Freed cells are found again only by a collection, so blocks count toward the next one. */
@@ -46,8 +46,8 @@ wisp_root *wisp_root_new(wisp_thread *t, void *obj)
     wisp_root *root = wisp__root_take(&t->world->roots, &t->root_cursor, obj);
     if (WISP__UNLIKELY(!root))
         root = root_in_new_block(t, obj);
-    if (root)
-        note_store(t, root, obj);
+    if (root && note_store(t, root, obj))
+        wisp__barrier(t, root, &obj);
     wisp__scope_return(t, borrowed);
     return root;
 }
@@ -57,9 +57,12 @@ void wisp_root_set(wisp_thread *t, wisp_root *root, void *obj)
     if (!is_null_or_in_heap(t, obj) || !root || wisp__root_world(root) != t->world)
         wisp__misuse("wisp_root_set", t->name, "the root or the object is not of this heap");
     bool borrowed = wisp__scope_borrow(t);
+    /* First, since a thread that sees the new value may free the root. No pause comes between. */
+    bool needs_barrier = note_store(t, root, obj);
     /* Release pairs with the acquire in wisp_root_get. */
     atomic_store_explicit(&root->obj, obj, memory_order_release);
-    note_store(t, root, obj);
+    if (needs_barrier)
+        wisp__barrier(t, root, &obj);
     wisp__scope_return(t, borrowed);
 }
 

@@ -103,21 +103,29 @@ static bool is_listed(const struct wisp__roots *roots, const struct wisp__root_b
     return atomic_load(&block->listed_at) == roots->changes_taken + 1;
 }
 
-void wisp__root_note_change(const wisp_root *root)
+bool wisp__root_note_change(const wisp_root *root)
 {
     struct wisp__root_block *block = block_of(root);
     struct wisp__roots *roots = &block->world->roots;
     uint64_t stamp = roots->changes_taken + 1;
-    if (is_listed(roots, block) || atomic_exchange(&block->listed_at, stamp) == stamp)
-        return;
+    if (is_listed(roots, block))
+        return true;
+    /* Each racing thread may take the list one past the limit. */
+    if (atomic_load(&roots->changed_count) >= WISP__MOST_CHANGED_ROOT_BLOCKS)
+        return false;
+    if (atomic_exchange(&block->listed_at, stamp) == stamp)
+        return true;
+    atomic_fetch_add(&roots->changed_count, 1);
     block->next_changed = atomic_load(&roots->changed);
     while (!atomic_compare_exchange_weak(&roots->changed, &block->next_changed, block))
         continue;
+    return true;
 }
 
 void wisp__roots_visit_changed(struct wisp__roots *roots, wisp__root_visitor *visit, void *arg)
 {
     struct wisp__root_block *block = atomic_exchange(&roots->changed, NULL);
+    atomic_store(&roots->changed_count, 0);
     for (roots->changes_taken++; block; block = block->next_changed)
         visit_block(block, visit, arg);
 }

@@ -15,7 +15,8 @@
 #include "base/stack.h"
 
 enum {
-    WISP__ROOT_BLOCK_BYTES = 4096
+    WISP__ROOT_BLOCK_BYTES = 4096,
+    WISP__MOST_CHANGED_ROOT_BLOCKS = 256 /* what one pause reads again: a mebibyte */
 };
 
 struct wisp__world;
@@ -30,6 +31,7 @@ struct wisp__roots {
     struct wisp__root_block *_Atomic all; /* threads add at the front; only the marker unlinks */
     struct wisp__root_block *recalled;    /* the front, at the last recall */
     struct wisp__root_block *_Atomic changed;
+    _Atomic size_t changed_count;
     uint64_t changes_taken; /* how often; only a pause writes it */
 };
 
@@ -53,8 +55,8 @@ typedef void wisp__root_visitor(const wisp_root *root, void *obj, void *arg);
 /* Visits each open root, even one that holds NULL. Beside the program it may miss new ones.
  */
 void wisp__roots_visit(struct wisp__roots *roots, wisp__root_visitor *visit, void *arg);
-/* In a scope: lists the root's block as changed. */
-void wisp__root_note_change(const wisp_root *root);
+/* In a scope: lists the root's block as changed. False if the list is full. */
+bool wisp__root_note_change(const wisp_root *root);
 /* With the world stopped: visits the open roots of those blocks, and empties the list. */
 void wisp__roots_visit_changed(struct wisp__roots *roots, wisp__root_visitor *visit, void *arg);
 

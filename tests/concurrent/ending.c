@@ -1,5 +1,6 @@
 /* What stands between a concurrent mark and its end: weak pointers, the threads' buffers, late
  * threads, fork and destruction. */
+#include "collect/request.h"
 #include "fixture.h"
 
 static void take_a_chain_before_each_pause(size_t length)
@@ -343,6 +344,36 @@ static void the_last_pause_is_postponed_for_seconds(void)
     close_heap(t);
 }
 
+static void *open_the_gate_after_a_second(void *unused)
+{
+    sleep(1);
+    open_gate(&gates[0]);
+    return unused;
+}
+
+static void marking_after_a_postponed_stop_uses_up_no_patience(void)
+{
+    wisp_thread *t = open_concurrent_heap();
+    struct wisp__collector *collector = &t->heap->collector;
+    hold_when_scanned(t);
+    /* As when the late thread has left, and the retry is due at once. */
+    atomic_store(&collector->cycle.retry_at, 1);
+    pthread_t opener = start_thread(open_the_gate_after_a_second, NULL);
+    CHECK(wisp__finish_collection(collector, wisp__now() + 600 * WISP__MS));
+    join_thread(opener);
+    finish_mark(t);
+    close_heap(t);
+}
+
+static void a_wish_for_a_whole_mark_ends_with_its_waiter(void)
+{
+    wisp_thread *t = open_concurrent_heap();
+    atomic_store(&t->heap->collector.cycle.wants_whole_mark, true);
+    CHECK_EQ(wisp_collect(t), 0);
+    CHECK_EQ(stats_of(t).concurrent_collections, 1);
+    close_heap(t);
+}
+
 /* A payment is a sleep of at least 100 microseconds, so the price bounds their number. */
 static void a_request_pays_for_its_bytes_and_not_for_each_allocation(void)
 {
@@ -435,6 +466,8 @@ int main(void)
     TAP_RUN(a_fork_comes_while_the_finalizable_are_being_found);
     TAP_RUN(the_heap_is_destroyed_in_the_middle_of_a_mark);
     TAP_RUN(the_last_pause_is_postponed_for_seconds);
+    TAP_RUN(marking_after_a_postponed_stop_uses_up_no_patience);
+    TAP_RUN(a_wish_for_a_whole_mark_ends_with_its_waiter);
     TAP_RUN(a_request_pays_for_its_bytes_and_not_for_each_allocation);
     TAP_RUN(an_allocating_thread_helps_a_marker_that_is_behind);
     TAP_RUN(inspections_in_the_middle_of_a_mark_see_a_whole_one);

@@ -343,6 +343,31 @@ static void array_elements_take_the_barrier_when_they_move(void)
     close_heap(t);
 }
 
+typedef struct Slot {
+    WISP_GUARDED(Leaf *) leaf;
+} Slot;
+WISP_STATIC_TYPE(Slot, WISP_FIELDS(WISP_REF(Slot, leaf, Leaf)), .guarded = true);
+
+static void an_array_read_into_an_object_takes_the_barrier(void)
+{
+    const wisp_field *as = WISP_OF_STRUCTS(Slot);
+    wisp_thread *t = open_verifying_heap();
+    wisp_enter(t);
+    wisp_array *array = wisp_array_new(t, as);
+    for (long number = 0; number < 3; number++)
+        REQUIRE(wisp_array_push(t, array, as, &(Slot){new_leaf(t, number)}) == 0);
+    Slot *slot = WISP_NEW(t, Slot);
+    REQUIRE(slot && wisp_root_new(t, slot));
+    CHECK(wisp_array_get(t, array, 1, as, slot) == 0 && wisp_collect(t) == 0);
+    CHECK_EQ(WISP_LOAD(slot->leaf)->number, 1);
+    CHECK(wisp_array_pop(t, array, as, slot) == 0 && wisp_collect(t) == 0);
+    CHECK_EQ(WISP_LOAD(slot->leaf)->number, 2);
+    CHECK(wisp_array_remove(t, array, 0, as, slot) == 0 && wisp_collect(t) == 0);
+    CHECK_EQ(WISP_LOAD(slot->leaf)->number, 0);
+    wisp_leave(t);
+    close_heap(t);
+}
+
 /* Removals leave segments of every size, and a deep directory. */
 static void a_directory_keeps_segments_of_every_size(void)
 {
@@ -426,6 +451,7 @@ int main(void)
     TAP_RUN(what_is_stored_behind_the_marker_survives);
     TAP_RUN(no_weak_read_finds_the_dead_before_the_sweep);
     TAP_RUN(array_elements_take_the_barrier_when_they_move);
+    TAP_RUN(an_array_read_into_an_object_takes_the_barrier);
     TAP_RUN(a_directory_keeps_segments_of_every_size);
     TAP_RUN(a_directory_entry_gives_back_every_geometry);
     TAP_RUN(a_described_type_can_be_guarded);

@@ -144,6 +144,36 @@ static void new_handles_to_a_marked_object_leave_a_pause_nothing_to_read(void)
     close_heap(t);
 }
 
+static void pauses_do_not_grow_with_changed_handles(void)
+{
+    enum {
+        STRIDE = WISP__ROOT_BLOCK_BYTES / sizeof(wisp_root),
+        CHANGED = 2 * WISP__MOST_CHANGED_ROOT_BLOCKS
+    };
+    static wisp_root *roots[CHANGED];
+    static Prize prizes[CHANGED];
+    wisp_thread *t = open_concurrent_heap();
+    wisp_enter(t);
+    for (size_t i = 0; i < (size_t)CHANGED * STRIDE; i++)
+        roots[i / STRIDE] = new_root(t, NULL);
+    for (size_t i = 0; i < CHANGED; i++) {
+        Cell *child = NEW(t, Cell);
+        prizes[i] = (Prize){wisp_weak_of(t, new_plain(t, child)), wisp_weak_of(t, child)};
+    }
+    wisp_leave(t);
+    hold_when_scanned(t);
+    wisp_enter(t);
+    for (size_t i = 0; i < CHANGED; i++)
+        wisp_root_set(t, roots[i], take_unmarked(t, prizes[i]));
+    wisp_leave(t);
+    CHECK_EQ(t->world->roots.changed_count, WISP__MOST_CHANGED_ROOT_BLOCKS);
+    finish_mark(t);
+    for (size_t i = 0; i < CHANGED; i++)
+        CHECK(has_survived(t, prizes[i]));
+    CHECK_EQ(t->world->roots.changed_count, 0);
+    close_heap(t);
+}
+
 static int times_logged(const char *words)
 {
     int count = 0;
@@ -406,6 +436,7 @@ int main(void)
     begin_tests();
     TAP_RUN(pauses_do_not_grow_with_guarded_objects);
     TAP_RUN(pauses_do_not_grow_with_root_handles);
+    TAP_RUN(pauses_do_not_grow_with_changed_handles);
     TAP_RUN(pauses_do_not_grow_with_finalizable_objects);
     TAP_RUN(pauses_do_not_grow_with_map_entries);
     TAP_RUN(pauses_do_not_grow_with_array_elements);
