@@ -15,7 +15,7 @@ def the_table_has_both_servers() -> None:
     options = "--items 1000 --rounds 1 --seconds 0.2".split()
     table = subprocess.check_output([sys.executable, script, str(BUILD), *options], text=True)
     rows = [line.split(" | ") for line in table.splitlines()[2:]]
-    assert [row[1] for row in rows] == ["wisp-cached", "memcached"], table
+    assert [row[1] for row in rows] == ["wisp-cached, concurrent", "wisp-cached, stopped", "memcached"], table
 
 
 run_tests(the_table_has_both_servers)
