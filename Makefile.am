@@ -88,7 +88,7 @@ check-named:
 	@$(MAKE) $(AM_MAKEFLAGS) check-TESTS check_PROGRAMS= check_LTLIBRARIES=
 
 # Sources that no rule names, such as private headers, are distributed wherever they are.
-unlisted = *.h *.c *.cpp *.sh *.py *.md *.mk *.txt *.json *.pml
+unlisted = *.h *.hpp *.c *.cpp *.sh *.py *.md *.mk *.txt *.json *.pml
 dist-hook:
 	cd $(srcdir) && find $$(ls -d lib tests stress bench examples models 2>/dev/null) \
 	    \( -false $(patsubst %,-o -name '%',$(unlisted)) \) -not -path '*/.libs/*' \
@@ -103,5 +103,7 @@ include tests/Makefile.inc
 include stress/Makefile.inc
 include bench/Makefile.inc
 include bench/cached/Makefile.inc
+include bench/cxx/Makefile.inc
+include cmake/Makefile.inc
 include models/Makefile.inc
 include abi/Makefile.inc

@@ -50,6 +50,7 @@ WISP_OPTIONAL_MODULE([BDWGC], [bdw-gc], [libgc-dev])
 WISP_OPTIONAL_MODULE([GLIB], [gobject-2.0], [libglib2.0-dev])
 WISP_OPTIONAL_MODULE([URCU], [liburcu-memb liburcu-cds], [liburcu-dev])
 WISP_OPTIONAL_LIBRARY([MIMALLOC], [mimalloc], [mi_malloc], [mimalloc.h], [libmimalloc-dev])
+WISP_OPTIONAL_CXX_HEADER([ASIO], [asio.hpp], [libasio-dev])
 dnl jemalloc as a benchmark's peer, whether or not the library uses it.
 WISP_OPTIONAL_MODULE([JEMALLOC], [jemalloc], [libjemalloc-dev])
 

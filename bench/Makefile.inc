@@ -15,15 +15,20 @@ bench_work = \
     bench/work/get.c \
     bench/work/get_raw.c \
     bench/work/get_table.c \
+    bench/work/get_base.c \
+    bench/work/array.c \
     bench/work/scope.c \
     bench/work/emit.c bench/work/soft.c \
     $(bench_for_allocators) \
+    bench/work/finalize.c \
+    bench/work/holes.c \
     $(bench_for_collectors) \
     bench/work/pause_weak.c \
     bench/work/lru.c \
     bench/work/pause_kinds.c \
     bench/work/trees_guarded.c \
     bench/work/map.c \
+    bench/work/dependencies.c \
     bench/work/inspect.c \
     bench/work/stall.c
 
@@ -91,7 +96,7 @@ endif
 
 if HAVE_CXX
 bench_peer_PROGRAMS += bench/peers/wisp-bench-weak_ptr
-bench_peers_wisp_bench_weak_ptr_SOURCES = bench/peers/weak_ptr.cc
+bench_peers_wisp_bench_weak_ptr_SOURCES = bench/peers/weak_ptr.cc bench/peers/make_shared.cc
 bench_peers_wisp_bench_weak_ptr_CPPFLAGS = $(bench_cppflags)
 bench_peers_wisp_bench_weak_ptr_LDADD = bench/libpeer.la
 endif

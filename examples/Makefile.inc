@@ -1,3 +1,4 @@
+include examples/asio/Makefile.inc
 include examples/cached/Makefile.inc
 include examples/chat/Makefile.inc
 include examples/config/Makefile.inc

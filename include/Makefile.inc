@@ -1,10 +1,12 @@
-include_HEADERS = include/wisp.h
+include_HEADERS = include/wisp.h include/wisp.hpp
 pkginclude_HEADERS = \
     include/wisp/abi.h \
     include/wisp/array.h \
     include/wisp/atomic.h \
     include/wisp/base.h \
+    include/wisp/block.h \
     include/wisp/buffer.h \
+    include/wisp/cast.h \
     include/wisp/census.h \
     include/wisp/compiler.h \
     include/wisp/config.h \

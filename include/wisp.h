@@ -19,7 +19,9 @@
 #include <wisp/array.h>
 #include <wisp/atomic.h>
 #include <wisp/base.h>
+#include <wisp/block.h>
 #include <wisp/buffer.h>
+#include <wisp/cast.h>
 #include <wisp/census.h>
 #include <wisp/compiler.h>
 #include <wisp/config.h>

@@ -32,3 +32,15 @@ AC_CACHE_CHECK([for a C++17 compiler], [wisp_cv_cxx17], [
 AS_IF([test $wisp_cv_cxx17 = no], [wisp_missing="$wisp_missing g++"])
 AM_CONDITIONAL([HAVE_CXX], [test $wisp_cv_cxx17 = yes])
 ])
+
+dnl WISP_OPTIONAL_CXX_HEADER(PREFIX, HEADER, PACKAGE), for a library that is all headers.
+AC_DEFUN([WISP_OPTIONAL_CXX_HEADER], [
+wisp_found=no
+AC_LANG_PUSH([C++])
+AS_IF([test $wisp_cv_cxx17 = yes],
+      [AC_PREPROC_IFELSE([AC_LANG_SOURCE([[#include <$2>]])],
+                         [wisp_found=yes], [wisp_missing="$wisp_missing $3"])])
+AC_LANG_POP([C++])
+AC_SUBST([$1_CFLAGS])
+AM_CONDITIONAL([HAVE_$1], [test $wisp_found = yes])
+])

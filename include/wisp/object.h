@@ -4,6 +4,7 @@
 #ifndef WISP_OBJECT_H
 #define WISP_OBJECT_H
 
+#include <wisp/cast.h>
 #include <wisp/type.h>
 
 WISP__BEGIN
@@ -49,17 +50,6 @@ WISP__API const wisp_type *wisp_type_of(wisp_thread *t, const void *obj);
  * keep it in a field. Needs a scope (unchecked), never parks or blocks. Zero where wisp_type_of
  * fails. */
 WISP__API size_t wisp_size_of(wisp_thread *t, const void *obj);
-
-/* Whether `obj` is an object of `type` or of a subtype. Needs a scope (unchecked), never parks or
- * blocks, cannot fail. */
-WISP__API bool wisp_is_a(wisp_thread *t, const void *obj, const wisp_type *type);
-
-/* `obj` if wisp_is_a holds, or else NULL. Needs a scope (unchecked), never parks or blocks, cannot
- * fail. */
-WISP__API void *wisp_cast(wisp_thread *t, void *obj, const wisp_type *type);
-
-/* `obj` as a T *, or NULL if it is not one. */
-#define WISP_CAST(t, T, obj) ((T *)wisp_cast((t), (obj), WISP_TYPEOF(T)))
 
 /* Makes every weak pointer to `obj` NULL, on every thread, then runs its dispose hooks. Its memory
  * stays valid while it is reachable. Works in or out of a scope. Outside one it opens its own, and
