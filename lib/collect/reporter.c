@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/offheap.h"
 #include "world/timeline.h"
 
 #ifdef HAVE_SYS_SDT_H
@@ -45,6 +46,7 @@ void wisp__reporter_init(struct wisp__reporter *reporter, struct wisp__world *wo
 
 void wisp__reporter_destroy(struct wisp__reporter *reporter)
 {
+    wisp__free(reporter->held_lines.items);
     pthread_mutex_destroy(&reporter->lock);
 }
 
@@ -240,9 +242,30 @@ static void log_collection(const struct wisp__reporter *reporter)
               MS_ARGS(event->sweep_ns), event->bytes_before, event->bytes_after, concurrent);
 }
 
+bool wisp__report_line(struct wisp__reporter *reporter, const char *line)
+{
+    if (!reporter->world->log->write) {
+        wisp__log(NULL, "%s", line);
+        return true;
+    }
+    char *held = wisp__vector_push(&reporter->held_lines, WISP__LINE_BYTES);
+    if (held)
+        (void)snprintf(held, WISP__LINE_BYTES, "%s", line);
+    return held != NULL;
+}
+
+static void log_held_lines(struct wisp__reporter *reporter)
+{
+    const char *lines = reporter->held_lines.items;
+    for (size_t i = 0; i < reporter->held_lines.count; i++)
+        wisp__log(reporter->world->log, "%s", lines + i * WISP__LINE_BYTES);
+    reporter->held_lines.count = 0;
+}
+
 void wisp__report_done(struct wisp__reporter *reporter)
 {
     PROBE(done, reporter->world->heap, reporter->event.collection, reporter->event.bytes_after);
+    log_held_lines(reporter);
     call_on_phase(reporter, WISP_PHASE_DONE);
     if (reporter->config->log)
         log_collection(reporter);

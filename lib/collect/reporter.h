@@ -29,6 +29,7 @@ struct wisp__reporter {
     uint64_t phase_began_at;
     char advice[WISP__LINE_BYTES / 2]; /* the types to guard, until they have been logged */
     bool has_advised;
+    struct wisp__vector held_lines; /* each of WISP__LINE_BYTES, for the log after the sweep */
 
     pthread_mutex_t lock; /* for the two below, and held only to copy */
     wisp_stats stats;
@@ -59,6 +60,10 @@ void wisp__report_marked(struct wisp__reporter *reporter);
 void wisp__report_concurrent(struct wisp__reporter *reporter, uint64_t start, uint64_t end);
 void wisp__report_pause(struct wisp__reporter *reporter, uint64_t pause_ns);
 void wisp__report_tally(struct wisp__reporter *reporter, const struct wisp__sweep_tally *tally);
+
+/* Logs a line from a pause. A log callback gets it only after the sweep, because it may take a lock
+ * that a stopped thread holds. False without memory. */
+bool wisp__report_line(struct wisp__reporter *reporter, const char *line);
 
 /* Counts a wait. True if there is now a line for wisp__report_slowings to log. The slowed thread
  * does not log it, since it may hold a lock that the program's log takes. */

@@ -42,7 +42,7 @@ const struct wisp__setting wisp__settings[] = {
 
     {SETTING(log, NUMBER), 1, 1, 0, NULL, "Log one line per collection."},
     {SETTING(verify, NUMBER), 1, 1, 0, NULL,
-     "Check the heap at each collection, and abort at a fault."},
+     "Check the heap at each collection, and abort at a fault. Log globals that need a root."},
     {SETTING(torture, NUMBER), 1, UINT32_MAX, 0, "never",
      "Collect at every so many allocations, and fill freed slots with 0xdb."},
     {SETTING(log_open_roots, NUMBER), 1, 1, 0, NULL,

@@ -129,6 +129,7 @@ int wisp_heap_destroy(wisp_heap *heap)
     wisp__world_destroy(&heap->world);
     wisp__timeline_close(heap->world.timeline);
     wisp__space_destroy(&heap->space);
+    wisp__free(heap->reported_globals.items);
     wisp__free(heap);
     wisp__offheap_purge();
     return 0;
