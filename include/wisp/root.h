@@ -11,7 +11,7 @@ typedef struct wisp_root wisp_root;
 
 /* Makes a root for `obj`, which may be NULL. Works in or out of a scope. Outside one it opens its
  * own, and may park; inside one it never parks or blocks. Fails with ENOMEM, or EINVAL if `obj` is
- * not of this heap. */
+ * not the start of an object of this heap. */
 WISP__API wisp_root *wisp_root_new(wisp_thread *t, void *obj);
 
 /* The root's object; NULL for a NULL root. Needs no scope, but outside one the object lives only

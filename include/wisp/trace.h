@@ -10,7 +10,8 @@
 
 WISP__BEGIN
 
-/* Reports a strong pointer, which may be NULL and may carry up to four low tag bits. */
+/* Reports a strong pointer, which may be NULL, may point anywhere inside its object, and may carry
+ * up to four low tag bits. */
 WISP__API void wisp_trace(wisp_tracer *tracer, const void *obj);
 
 /* Reports the references in `count` consecutive structs of `type`. The type must have passed

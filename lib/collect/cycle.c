@@ -25,6 +25,7 @@
 #include "base/check.h"
 #include "base/testing.h"
 #include "collect/collector.h"
+#include "heap/quarantine.h"
 
 /* From this level of debt, a mark that needs yet another pause is finished in it. */
 enum {
@@ -106,6 +107,11 @@ static void mark(struct wisp__collector *collector, const struct wisp__collectio
 static void begin_sweep(struct wisp__collector *collector)
 {
     move(&collector->cycle, WISP__MARKED, WISP__SWEEPING);
+    /* A thread that waits for room gets all that there is. The soft limit is within max_bytes. */
+    wisp__quarantine_open(collector->sweep.space,
+                          atomic_load(&collector->room_waiters) == 0
+                              ? atomic_load(&collector->account.soft_limit_bytes)
+                              : 0);
     wisp__sweep_open(&collector->sweep);
 }
 

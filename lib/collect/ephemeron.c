@@ -46,7 +46,7 @@ void wisp__ephemeron_visit(struct wisp__marker *marker, void **key, void **value
     struct wisp__ephemeron_list *list = &marker->ephemerons;
     void *held_key = (void *)wisp__read_field(key);
     void *held = (void *)wisp__read_field(value);
-    size_t granule = wisp__granule_of_object(space, held_key);
+    size_t granule = wisp__object_holding(space, held_key);
     bool must_wait = granule != WISP__NO_GRANULE && !is_marked(space, granule);
     struct wisp__ephemeron *pair =
         must_wait ? new_pair(is_reported ? &list->reported_blocks : &list->blocks) : NULL;

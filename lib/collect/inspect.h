@@ -12,15 +12,6 @@ void wisp__each_live_object(const struct wisp__space *space, const wisp_type *ty
                             bool (*visit)(void *obj, const struct wisp__page *page, void *arg),
                             void *arg);
 
-/* The object that the marker takes `pointer` to mean, or WISP__NO_GRANULE. */
-static inline size_t wisp__object_holding(const struct wisp__space *space, const void *pointer)
-{
-    size_t granule = wisp__granule_of_object(space, pointer);
-    return granule != WISP__NO_GRANULE
-               ? granule
-               : wisp__space_object_at(space, (uintptr_t)pointer - (uintptr_t)space->base);
-}
-
 static inline bool wisp__is_live(const struct wisp__space *space, size_t granule)
 {
     return wisp__mark_is_live(space, wisp__mark(space, granule));

@@ -119,7 +119,7 @@ ALWAYS_INLINE uintptr_t *with_headroom(struct wisp__marker *marker, uintptr_t *t
 uintptr_t wisp__mark_for_stack(struct wisp__space *space, size_t offset, unsigned paint)
 {
     size_t granule = offset >> WISP__GRANULE_SHIFT;
-    /* A field should point at the start of an object, but losing the object would be worse. */
+    /* Only an object's first granule has a mark, and the pointer may be to a later one. */
     if (wisp__mark(space, granule) == WISP__MARK_FREE &&
         (granule = wisp__space_object_at(space, offset)) == WISP__NO_GRANULE)
         return 0;

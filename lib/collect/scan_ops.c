@@ -15,7 +15,7 @@ static void scan_until_killed(struct wisp__marker *marker, void **refs, size_t c
     const struct wisp__space *space = marker->team->space;
     for (size_t i = 0; i < count; i++) {
         void *obj = (void *)wisp__read_field(&refs[i]);
-        size_t granule = wisp__granule_of_object(space, obj);
+        size_t granule = wisp__object_holding(space, obj);
         if (granule == WISP__NO_GRANULE || !wisp__is_killed(space, granule)) {
             wisp__marker_visit(marker, obj);
             continue;

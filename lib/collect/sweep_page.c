@@ -9,6 +9,7 @@
 #include "heap/marks.h"
 #include "heap/pages.h"
 #include "heap/pool.h"
+#include "heap/quarantine.h"
 #include "heap/serial.h"
 
 struct census {
@@ -128,14 +129,16 @@ void wisp__sweep_page(struct wisp__space *space, struct wisp__page *page,
     tally->freed_objects += census.dead;
     tally->freed_bytes += census.dead * page->slot_bytes;
     wisp__step("sweep.publishing");
-    if (census.marked == 0) {
+    bool is_quarantined =
+        WISP__UNLIKELY(space->poisons) && wisp__quarantine_keeps(space, page, census.dead != 0);
+    if (census.marked == 0 && !is_quarantined) {
         wisp__pages_release(space, page);
         return;
     }
     tally->fragmented_bytes +=
         wisp__round_up(page->slot_bytes, WISP__PAGE_BYTES) - census.marked * page->slot_bytes;
     atomic_store_explicit(&page->colour, space->page_colour, memory_order_relaxed);
-    if (census.marked < page->slot_count && !wisp__page_is_retired(page)) {
+    if (census.marked < page->slot_count && !wisp__page_is_retired(page) && !is_quarantined) {
         page->next_slot = 0;
         page->all_free = false;
         page->zeroed = false;

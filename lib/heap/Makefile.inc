@@ -7,6 +7,7 @@ libwisp_la_SOURCES += \
     lib/heap/pages.c \
     lib/heap/poison.c \
     lib/heap/pool.c \
+    lib/heap/quarantine.c \
     lib/heap/scavenge.c \
     lib/heap/serial.c \
     lib/heap/shadow.c \

@@ -39,7 +39,7 @@ static inline void wisp__cursors_note_floating(const struct wisp__space *space,
                                                struct wisp__cursors *cursors,
                                                const struct wisp__pool *pool, size_t bytes)
 {
-    if (wisp__is_tracing(space) && pool->layout->is_guarded)
+    if (wisp__is_tracing(space) && wisp__is_born_marked(pool->layout))
         cursors->floating_bytes += bytes;
 }
 

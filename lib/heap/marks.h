@@ -61,11 +61,17 @@ static inline bool wisp__is_tracing(const struct wisp__space *space)
 }
 
 /* During a concurrent mark a new guarded object is born marked, since the barrier sees all that is
- * stored in it. An unguarded one is born unmarked, so that pauses read it only if it is reached. */
+ * stored in it. An unguarded one is born unmarked, so that pauses read it only if it is reached. So
+ * is one without pointers: it costs little to mark later, and may well be dead by then. */
+static inline bool wisp__is_born_marked(const struct wisp__layout *layout)
+{
+    return layout->is_guarded && layout->op_count != 0;
+}
+
 static inline uint8_t wisp__colour_of_new(const struct wisp__space *space,
                                           const struct wisp__layout *layout)
 {
-    return layout->is_guarded ? space->fresh_colour : space->page_colour;
+    return wisp__is_born_marked(layout) ? space->fresh_colour : space->page_colour;
 }
 
 /* Relaxed: a slot's owner, or the pause, orders the accesses that matter. */
@@ -92,6 +98,15 @@ static inline size_t wisp__granule_of_object(const struct wisp__space *space, co
     return granule < wisp__granule_count(space) && wisp__mark(space, granule) != WISP__MARK_FREE
                ? granule
                : WISP__NO_GRANULE;
+}
+
+/* The object that a strong pointer keeps alive, or WISP__NO_GRANULE. It may point inside. */
+static inline size_t wisp__object_holding(const struct wisp__space *space, const void *pointer)
+{
+    size_t granule = wisp__granule_of_object(space, pointer);
+    return granule != WISP__NO_GRANULE
+               ? granule
+               : wisp__space_object_at(space, (uintptr_t)pointer - (uintptr_t)space->base);
 }
 
 /* The first granule in [from, end) whose mark has one of `bits`, or else `end`. */

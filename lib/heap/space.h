@@ -47,11 +47,19 @@ struct wisp__page {
     uint8_t holes;              /* one bit for each eighth that has been given back */
     uint8_t huge_page_changes;  /* see huge.c, for this and the next */
     bool chunk_has_had_holes;
+    uint8_t quarantine; /* for how many more sweeps */
     bool holds_up_pass; /* the finalizer thread's own, like the next */
     uint16_t finalizer_resumes_at;
 };
 
 _Static_assert(sizeof(struct wisp__page) == WISP__CACHE_LINE, "a page descriptor is one line");
+
+/* See quarantine.h. */
+struct wisp__quarantine {
+    size_t most_pages;
+    _Atomic size_t pages_asked; /* in this sweep */
+    bool renews;
+};
 
 struct wisp__space {
     char *base;
@@ -72,7 +80,7 @@ struct wisp__space {
     size_t first_huge_chunk; /* SIZE_MAX without huge pages */
     /* See marks.h. Only a pause changes these four. */
     uint8_t marked_colour; /* what the marker paints */
-    uint8_t fresh_colour;  /* what a new object gets, if it is guarded */
+    uint8_t fresh_colour;  /* what a new object gets, if it is born marked */
     uint8_t live_colours;  /* what a weak pointer's target must have */
     uint8_t page_colour;   /* what a page gets when it is swept or assigned */
     _Atomic bool is_stopped;
@@ -80,6 +88,7 @@ struct wisp__space {
     bool shadow_is_stale; /* a thread vanished in a fork, perhaps between a store and its note */
     bool poisons;         /* see poison.h */
     bool poison_fills;
+    struct wisp__quarantine quarantine;
     uint64_t serial_seed;
     void *mapping;
     size_t mapping_bytes;

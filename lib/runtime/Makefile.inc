@@ -1,5 +1,6 @@
 libwisp_la_SOURCES += \
     lib/runtime/alloc.c \
+    lib/runtime/block.c \
     lib/runtime/collect.c \
     lib/runtime/config.c \
     lib/runtime/extension.c \

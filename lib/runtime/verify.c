@@ -12,6 +12,7 @@
 #include "collect/root_set.h"
 #include "heap/marks.h"
 #include "reflect/edges.h"
+#include "runtime/block.h"
 
 struct second_mark {
     struct wisp__edge_walker walker;
@@ -21,6 +22,7 @@ struct second_mark {
     uint64_t *seen;
     struct wisp__vector stack; /* of granules, as uint32_t */
     bool holder_may_have_changed;
+    bool holder_is_untyped;
 };
 
 void wisp__verify_fail(const wisp_heap *heap, const char *format, ...)
@@ -74,7 +76,8 @@ static void reach_pointer(struct second_mark *mark, const void *pointer)
     size_t granule = wisp__object_holding(space, pointer);
     if (granule != WISP__NO_GRANULE)
         reach(granule, mark);
-    else if (wisp__granule_of(space, pointer) < wisp__granule_count(space))
+    else if (!mark->holder_is_untyped &&
+             wisp__granule_of(space, pointer) < wisp__granule_count(space))
         wisp__verify_fail(mark->heap, "%s %s holds %p, which is freed memory", mark->holder_kind,
                           mark->holder, pointer);
 }
@@ -91,6 +94,7 @@ static void held_by(struct second_mark *mark, const char *kind, const char *name
 {
     mark->holder_kind = kind;
     mark->holder = name;
+    mark->holder_is_untyped = false;
 }
 
 static bool note_holder(const struct wisp__root_holder *holder, void *arg)
@@ -126,6 +130,7 @@ static void mark_again(wisp_heap *heap)
         const wisp_type *type = wisp__type_at(space, granule);
         wisp__verify_reached_object(heap, granule);
         held_by(&mark, "an object of type", type->name);
+        mark.holder_is_untyped = wisp__is_untyped(type);
         wisp__edges_walk(&mark.walker, type, wisp__address_of(space, granule),
                          wisp__page_of(space, granule)->slot_bytes);
     }

@@ -4,6 +4,7 @@
 #include "heap/marks.h"
 #include "heap/shadow.h"
 #include "reflect/edges.h"
+#include "runtime/block.h"
 #include "runtime/verify.h"
 
 struct object_check {
@@ -54,6 +55,17 @@ static void check_barrier(const struct object_check *check, const struct wisp__e
                   "", "");
 }
 
+/* A typed field may point to a struct that is embedded in its target. */
+static bool may_contain(const wisp_type *type, const wisp_type *part)
+{
+    if (type == part || wisp__is_untyped(type) || (type->base && may_contain(type->base, part)))
+        return true;
+    for (size_t i = 0; i < type->field_count; i++)
+        if (type->fields[i].kind == WISP_KIND_STRUCT && may_contain(type->fields[i].target, part))
+            return true;
+    return false;
+}
+
 static void check_edge(struct wisp__edge_walker *walker, const struct wisp__edge *edge)
 {
     const struct object_check *check = (struct object_check *)walker;
@@ -65,14 +77,15 @@ static void check_edge(struct wisp__edge_walker *walker, const struct wisp__edge
         return;
     check_barrier(check, edge);
     if (granule == WISP__NO_GRANULE) {
-        check_stray_edge(check, edge);
+        if (!wisp__is_untyped(check->type))
+            check_stray_edge(check, edge);
         return;
     }
     const wisp_type *type = wisp__type_at(space, granule);
     const wisp_field *field = edge->path->field;
     /* A soft pointer's target is the type of its asset, not of what the field points at. */
     if (field && field->kind == WISP_KIND_REF && field->target &&
-        !wisp_type_is_a(type, field->target))
+        granule == wisp__granule_of(space, edge->target) && !may_contain(type, field->target))
         fail_edge(check, edge, "the wrong type, ", type->name, " instead of ", field->target->name);
     if (!(wisp__mark(space, granule) & space->marked_colour))
         fail_edge(check, edge, "an object of type ", type->name, " that the marker missed", "");

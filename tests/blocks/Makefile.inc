@@ -1,0 +1,4 @@
+wisp_tests += \
+    tests/blocks/interior \
+    tests/blocks/quarantine \
+    tests/blocks/untyped

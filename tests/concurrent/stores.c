@@ -354,15 +354,15 @@ static void only_guarded_objects_are_born_marked(void)
     wisp_enter(t);
     for (size_t i = 0; i < 2; i++) {
         size_t length = i ? 100000 : 1;
-        CHECK(is_marked(t, new_row(t, length)) && is_marked(t, new_bytes(t, length)));
-        CHECK(!is_marked(t, new_vector(t, length)));
+        CHECK(is_marked(t, new_row(t, length)));
+        CHECK(!is_marked(t, new_vector(t, length)) && !is_marked(t, new_bytes(t, length)));
         Vector *vector = keep(t, new_vector(t, length));
         vector->items[length - 1] = take_unmarked(t, prizes_of_size[i]);
     }
     wisp_leave(t);
     finish_mark(t);
     CHECK(has_survived(t, prizes_of_size[0]) && has_survived(t, prizes_of_size[1]));
-    CHECK_EQ(stats_of(t).live_objects, 2 * 5);
+    CHECK_EQ(stats_of(t).live_objects, 2 * 4);
     close_heap(t);
 }
 

@@ -1,0 +1,16 @@
+/* The types behind wisp/block.h. */
+#ifndef WISP_RUNTIME_BLOCK_H
+#define WISP_RUNTIME_BLOCK_H
+
+#include <wisp/type.h>
+
+WISP_DECLARE(wisp_bytes);
+/* Its "pointers" are any bits at all, so a tool must not take a stray one for a fault. */
+WISP_DECLARE(wisp_block);
+
+static inline bool wisp__is_untyped(const wisp_type *type)
+{
+    return type == WISP_TYPEOF(wisp_bytes) || type == WISP_TYPEOF(wisp_block);
+}
+
+#endif
