@@ -65,12 +65,17 @@ typedef struct wisp_field {
  * wisp_type.guarded. */
 #define WISP_GUARDED(T) T const
 
-/* Zero, or a compile error. */
+/* Zero, or a compile error. Before C11, glibc's _Static_assert is a macro that fails in a struct.
+ */
+#ifdef _Static_assert
+#define WISP__REQUIRE(condition, message) (0 * sizeof(char[(condition) ? 1 : -1]))
+#else
 #define WISP__REQUIRE(condition, message)                                                          \
     (0 * sizeof(struct {                                                                           \
          _Static_assert(condition, message);                                                       \
          char wisp__unused;                                                                        \
      }))
+#endif
 
 /* These nest, so each further use of `x` multiplies the time to compile a field. */
 #define WISP__MEMBER(T, f) (((T *)0)->f)
