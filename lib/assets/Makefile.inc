@@ -2,7 +2,10 @@ libwisp_la_SOURCES += \
     lib/assets/assets.c \
     lib/assets/completions.c \
     lib/assets/entry.c \
+    lib/assets/forest.c \
+    lib/assets/forest.h \
     lib/assets/graph.c \
+    lib/assets/group.c \
     lib/assets/mount.c \
     lib/assets/path.c \
     lib/assets/plugin.c \

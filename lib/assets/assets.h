@@ -18,6 +18,13 @@ enum {
     WISP__LOAD_LISTS
 };
 
+/* What can be due for a load before the lock is released, in order of precedence. */
+enum wisp__duty {
+    WISP__DUTY_EXAMINE, /* it may have to end */
+    WISP__DUTY_ADVANCE, /* its group may be able to go on */
+    WISP__DUTIES
+};
+
 typedef struct wisp__mount wisp__mount;
 
 typedef struct wisp__assets {
@@ -36,7 +43,7 @@ typedef struct wisp__assets {
     WISP_GUARDED(wisp_load *) last[WISP__LOAD_LISTS];
     size_t queued;
     size_t running;
-    wisp_load *due;    /* loads to look at again before the lock is released */
+    wisp_load *due[WISP__DUTIES];
     uint64_t searches; /* numbers each walk of the graph of loads */
     bool has_news;     /* `changed` is to be notified */
     /* The one thread that a fork has left. It is set until the loads that the other threads were

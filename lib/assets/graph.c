@@ -1,21 +1,28 @@
 /* The types of the graph of loads, and walking it without recursion or allocation. */
 #include "assets/load.h"
+#include "base/testing.h"
+
+enum {
+    /* How many wants a search for work looks at besides those that it must. A waiter searches after
+     * every change, so this has to be a constant. */
+    SPARE_WANTS = 128
+};
 
 WISP_STATIC_TYPE(wisp__outcome, WISP_FIELDS(WISP_REF(wisp__outcome, message, wisp_string),
                                             WISP_REF(wisp__outcome, culprit, wisp_path_entry)));
 
-WISP_TYPE(
-    wisp__want,
-    WISP_FIELDS(WISP_REF(wisp__want, entry, wisp_path_entry),
-                WISP_REF(wisp__want, resolved, wisp_path_entry),
-                WISP_REF(wisp__want, request, wisp_request),
-                WISP_REF(wisp__want, dependent, wisp_load), WISP_REF(wisp__want, next, wisp__want),
-                WISP_REF(wisp__want, spare, wisp_load), WISP_REF(wisp__want, holder, wisp__keeper),
-                WISP_REF(wisp__want, load, wisp_load),
-                WISP_REF(wisp__want, previous_waiter, wisp__want),
-                WISP_REF(wisp__want, next_waiter, wisp__want), WISP_REF_ANY(wisp__want, result),
-                WISP_STRUCT(wisp__want, outcome, wisp__outcome)),
-    .guarded = true);
+WISP_TYPE(wisp__want,
+          WISP_FIELDS(
+              WISP_REF(wisp__want, entry, wisp_path_entry),
+              WISP_REF(wisp__want, resolved, wisp_path_entry),
+              WISP_REF(wisp__want, request, wisp_request),
+              WISP_REF(wisp__want, dependent, wisp_load), WISP_REF(wisp__want, next, wisp__want),
+              WISP_REF(wisp__want, spare, wisp_load), WISP_REF(wisp__want, holder, wisp__keeper),
+              WISP_REF(wisp__want, load, wisp_load),
+              WISP_REF(wisp__want, previous_waiter, wisp__want),
+              WISP_REF(wisp__want, next_waiter, wisp__want), WISP_REF_ANY(wisp__want, result),
+              WISP_STRUCT(wisp__want, outcome, wisp__outcome), WISP_RAW(wisp__want, next_pending)),
+          .guarded = true);
 
 WISP_TYPE(
     wisp_load,
@@ -27,64 +34,107 @@ WISP_TYPE(
                 WISP_REF(wisp_load, needs, wisp__want), WISP_REF(wisp_load, last_need, wisp__want),
                 WISP_STRUCT(wisp_load, outcome, wisp__outcome), WISP_RAW(wisp_load, assets),
                 WISP_RAW(wisp_load, nested), WISP_RAW(wisp_load, relative_path),
+                WISP_RAW(wisp_load, group), WISP_RAW(wisp_load, node),
                 WISP_RAW(wisp_load, next_due), WISP_RAW(wisp_load, next_found)),
     .guarded = true);
 
-static void visit(struct wisp__search *search, wisp_load *load)
+/* A breadth-first walk. What it has found is linked by next_found. */
+struct search {
+    wisp_load *first;
+    wisp_load *last;
+    uint64_t number;
+    int below; /* it passes over loads of this priority or more */
+    size_t spare_wants;
+    const struct wisp__host *worker; /* if set, it ends at the first load that is work for this */
+    wisp_load *work;
+};
+
+static uint64_t next_number(wisp_thread *t)
 {
-    if (load->found_in == search->number)
+    WISP__CHECK(wisp__holds_assets_lock(t));
+    return ++wisp__assets_if_any(t)->searches;
+}
+
+/* NULL is ignored. */
+static void visit(struct search *search, wisp_load *load)
+{
+    wisp__step("load.graph_step");
+    if (!load || load->found_in == search->number || load->priority >= search->below)
         return;
     load->found_in = search->number;
     load->next_found = NULL;
     *(search->last ? &search->last->next_found : &search->first) = load;
     search->last = load;
-    if ((load->state & search->stop_at) ||
-        (search->stop_at_failure && load->state == WISP__LOAD_BUILT && load->outcome.error) ||
-        (load->state == WISP__LOAD_RUNNING && load->runner == search->stop_at_runner))
-        search->stopped = load;
+    bool is_work = load->state == WISP__LOAD_QUEUED ||
+                   (load->state == WISP__LOAD_RUNNING && load->runner == search->worker);
+    if (search->worker && is_work && !search->work)
+        search->work = load;
 }
 
-/* Dropping the settled wants at the front keeps a long list from being read again and again. */
-static void visit_wants(wisp_thread *t, struct wisp__search *search, wisp__want *const *wants)
+static bool spend_want(struct search *search)
 {
-    while (*wants && !(*wants)->load)
-        WISP_STORE(t, *wants, (*wants)->next);
-    for (const wisp__want *want = *wants; want && !search->stopped; want = want->next)
-        if (want->load)
-            visit(search, want->load);
+    if (search->spare_wants == 0 || search->work)
+        return false;
+    search->spare_wants--;
+    return true;
 }
 
-static void walk(wisp_thread *t, struct wisp__search *search)
+/* Always visits the first open want. Drops the settled ones, so that no search reads them again. */
+static void visit_request(wisp_thread *t, struct search *search, wisp_request *request)
 {
-    for (wisp_load *load = search->first; load && !search->stopped; load = load->next_found) {
-        if (load->state == WISP__LOAD_BUILT)
-            visit_wants(t, search, &load->needs);
-        else if (load->state == WISP__LOAD_HELD)
-            visit(search, load->entry->load);
-        else if (load->awaited)
-            visit_wants(t, search, &load->awaited->open);
-        if (load->nested && !search->stopped)
-            visit(search, load->nested);
+    for (wisp__want *const *link = &request->open; *link;) {
+        visit(search, (*link)->load);
+        if (!(*link)->load)
+            WISP_STORE(t, *link, (*link)->next);
+        else if (spend_want(search))
+            link = &(*link)->next;
+        else
+            return;
     }
 }
 
-static void begin(wisp_thread *t, struct wisp__search *search)
+/* What a load that is not BUILT waits for. */
+static void visit_awaited(wisp_thread *t, struct search *search, const wisp_load *load)
 {
-    WISP__CHECK(wisp__holds_assets_lock(t));
-    search->first = search->last = search->stopped = NULL;
-    search->number = ++wisp__assets_if_any(t)->searches;
+    if (load->state == WISP__LOAD_HELD)
+        visit(search, load->entry->load);
+    else if (load->awaited)
+        visit_request(t, search, load->awaited);
+    visit(search, load->nested);
 }
 
-void wisp__search_from_load(wisp_thread *t, struct wisp__search *search, wisp_load *load)
+wisp_load *wisp__search_below(wisp_thread *t, wisp_load *load, wisp_priority priority)
 {
-    begin(t, search);
-    visit(search, load);
-    walk(t, search);
+    struct search search = {.number = next_number(t), .below = priority, .spare_wants = SIZE_MAX};
+    visit(&search, load);
+    for (const wisp_load *found = search.first; found; found = found->next_found) {
+        if (found->state != WISP__LOAD_BUILT)
+            visit_awaited(t, &search, found);
+        else
+            for (const wisp__want *need = found->needs; need; need = need->next)
+                visit(&search, need->load);
+    }
+    return search.first;
 }
 
-void wisp__search_from_request(wisp_thread *t, struct wisp__search *search, wisp_request *request)
+/* Following first wants and blockers is enough for progress, and finds every deadlock once nothing
+ * else can run. The spare wants let the waiter work beside a load that another thread runs. */
+wisp_load *wisp__search_for_work(wisp_thread *t, wisp_request *request)
 {
-    begin(t, search);
-    visit_wants(t, search, &request->open);
-    walk(t, search);
+    struct search search = {.number = next_number(t),
+                            .below = WISP_PRIORITY_URGENT + 1,
+                            .spare_wants = SPARE_WANTS,
+                            .worker = t->host};
+    visit_request(t, &search, request);
+    for (wisp_load *found = search.first; found && !search.work; found = found->next_found) {
+        if (found->state != WISP__LOAD_BUILT) {
+            visit_awaited(t, &search, found);
+            continue;
+        }
+        visit(&search, wisp__group_awaited(found));
+        for (wisp__want *need = NULL;
+             spend_want(&search) && (need = wisp__group_next_need(found, need));)
+            visit(&search, need->load);
+    }
+    return search.work;
 }

@@ -15,11 +15,13 @@
  *    that waits instead runs what it waits for, and fails if that leads back to its own thread.
  * 3. Every load that has not ended is reachable from the lists in wisp__assets.
  * 4. While a load is RUNNING, its output belongs to its runner.
- * 5. A load whose path has become an alias publishes nothing: its waiters ask again. */
+ * 5. A load whose path has become an alias publishes nothing: its waiters ask again.
+ * 6. The dependencies of a BUILT load have at least its priority. */
 #ifndef WISP_ASSETS_LOAD_H
 #define WISP_ASSETS_LOAD_H
 
 #include "assets/assets.h"
+#include "assets/forest.h"
 
 enum wisp__load_state {
     WISP__LOAD_HELD = 1,
@@ -50,10 +52,22 @@ typedef struct wisp__want {
     WISP_GUARDED(wisp_load *) load; /* while it is open */
     WISP_GUARDED(struct wisp__want *) previous_waiter;
     WISP_GUARDED(struct wisp__want *) next_waiter;
+    struct wisp__want *next_pending; /* of its dependent's group; not traced */
 
     WISP_GUARDED(void *) result;
     wisp__outcome outcome;
 } wisp__want;
+
+/* A BUILT load's place in its group: see group.c. */
+struct wisp__group {
+    wisp_load *joined; /* leads to the leader, which has NULL */
+    wisp_load *next_member;
+    wisp__want *blocker;
+    /* Of the leader only. */
+    wisp_load *last_member;
+    wisp__want *pending;
+    wisp__want *last_pending;
+};
 
 struct wisp_load {
     wisp__assets *assets;
@@ -79,14 +93,17 @@ struct wisp_load {
     WISP_GUARDED(void *) result;
     WISP_GUARDED(wisp__parts *) parts;
     WISP_GUARDED(wisp__keeper *) kept;
-    WISP_GUARDED(wisp__want *)
-    needs; /* its dependencies; settled ones may be dropped from the front */
+    WISP_GUARDED(wisp__want *) needs; /* its dependencies */
     WISP_GUARDED(wisp__want *) last_need;
     wisp__outcome outcome;
 
+    /* Not traced. */
+    struct wisp__group group;
+    struct wisp__tree_node node;
+
     /* Not traced, and meaningless once the lock is released. */
-    wisp_load *next_due;
-    bool is_due;
+    wisp_load *next_due[WISP__DUTIES];
+    bool is_due[WISP__DUTIES];
     wisp_load *next_found;
     uint64_t found_in;
 };
@@ -103,7 +120,7 @@ struct wisp_request {
     bool has_owner;
     void *arg;
     WISP_GUARDED(wisp_request *) next_completed;
-    WISP_GUARDED(wisp__want *) open; /* the first want that may still be open */
+    WISP_GUARDED(wisp__want *) open; /* its wants, less some that are settled */
     WISP_GUARDED(wisp__want *) wants[];
 };
 
@@ -138,20 +155,30 @@ void wisp__load_finish(wisp_thread *t, wisp__assets *assets, wisp_load *load);
 
 /* ---- graph.c */
 
-/* A breadth-first walk over what loads wait for. It ends at the first load in a `stop_at` state,
- * or one that has failed if `stop_at_failure`, or one that runs on `stop_at_runner`. */
-struct wisp__search {
-    unsigned stop_at;
-    bool stop_at_failure;
-    const struct wisp__host *stop_at_runner;
-    wisp_load *stopped; /* where it ended, if it did so early */
-    wisp_load *first;   /* all that it found, linked by next_found */
-    wisp_load *last;
-    uint64_t number;
-};
+/* `load` and all that it waits for, as far as they are below `priority`, linked by next_found. */
+wisp_load *wisp__search_below(wisp_thread *t, wisp_load *load, wisp_priority priority);
+/* A load that `request` waits for, and that is queued or runs on this thread. NULL means that the
+ * request has to wait for another thread in any case. */
+wisp_load *wisp__search_for_work(wisp_thread *t, wisp_request *request);
 
-void wisp__search_from_load(wisp_thread *t, struct wisp__search *search, wisp_load *load);
-void wisp__search_from_request(wisp_thread *t, struct wisp__search *search, wisp_request *request);
+/* ---- group.c */
+
+/* Makes a load that has just been built a group by itself. */
+void wisp__group_begin(wisp_load *load);
+wisp_load *wisp__group_leader(wisp_load *load);
+/* Lets a BUILT load go on to its group's next need, unless it has a blocker. True if there is none
+ * left: `load` then leads a group that waits only for itself. */
+bool wisp__group_advance(wisp_load *load);
+/* For a want that is about to leave its load. */
+void wisp__group_unblock(const wisp__want *want);
+/* Makes each member of the load's group a group by itself. Gives them, linked by next_found, or
+ * NULL if there was only one. */
+wisp_load *wisp__group_dissolve(wisp_load *load);
+/* The load at which the blockers from `load` end. Once nothing is due, that is not BUILT. */
+wisp_load *wisp__group_awaited(wisp_load *load);
+/* The open need that a BUILT load's group will take up after `need_or_null`, or NULL. The first is
+ * its blocker. Only once nothing is due. */
+wisp__want *wisp__group_next_need(wisp_load *load, wisp__want *need_or_null);
 
 /* ---- publish.c */
 

@@ -1,9 +1,10 @@
 /* The transitions of loads; load.h has the states. When a change may let another load go on, that
- * load is put on the list of due loads. The list is worked off before the lock is released, so
+ * load is put on a list of due loads. The lists are worked off before the lock is released, so
  * nothing recurses. */
 #include <errno.h>
 
 #include "assets/load.h"
+#include "base/testing.h"
 
 static size_t list_of(const wisp_load *load)
 {
@@ -46,13 +47,24 @@ static void move(wisp_thread *t, wisp__assets *assets, wisp_load *load, enum wis
     assets->has_news = true;
 }
 
-static void make_due(wisp__assets *assets, wisp_load *load)
+static void make_due(wisp__assets *assets, wisp_load *load, enum wisp__duty duty)
 {
-    if (load->is_due)
+    if (load->is_due[duty])
         return;
-    load->is_due = true;
-    load->next_due = assets->due;
-    assets->due = load;
+    load->is_due[duty] = true;
+    load->next_due[duty] = assets->due[duty];
+    assets->due[duty] = load;
+}
+
+static wisp_load *take_due(wisp__assets *assets, enum wisp__duty duty)
+{
+    wisp_load *load = assets->due[duty];
+    if (load) {
+        wisp__step("load.graph_step");
+        assets->due[duty] = load->next_due[duty];
+        load->is_due[duty] = false;
+    }
+    return load;
 }
 
 static void drop_output(wisp_thread *t, wisp_load *load)
@@ -72,7 +84,7 @@ static void start_again(wisp_thread *t, wisp__assets *assets, wisp_load *load)
 {
     drop_output(t, load);
     move(t, assets, load, WISP__LOAD_QUEUED, load->priority);
-    make_due(assets, load);
+    make_due(assets, load, WISP__DUTY_EXAMINE);
 }
 
 wisp__want *wisp__want_new(wisp_thread *t, wisp_path_entry *entry)
@@ -95,6 +107,7 @@ wisp__want *wisp__want_new(wisp_thread *t, wisp_path_entry *entry)
 
 static void close_want(wisp_thread *t, wisp__want *want)
 {
+    wisp__group_unblock(want);
     wisp__want *previous = want->previous_waiter;
     WISP_STORE(t, *(previous ? &previous->next_waiter : &want->load->waiters), want->next_waiter);
     if (want->next_waiter)
@@ -120,20 +133,15 @@ static void settle(wisp_thread *t, wisp__assets *assets, wisp__want *want, void 
     } else if (dependent->state == WISP__LOAD_BUILT) {
         if (!dependent->outcome.error)
             wisp__outcome_set(t, &dependent->outcome, want->outcome);
-        make_due(assets, dependent);
+        make_due(assets, dependent, WISP__DUTY_EXAMINE);
     }
 }
 
 static void raise_priority(wisp_thread *t, wisp__assets *assets, wisp_load *load,
                            wisp_priority priority)
 {
-    if (load->priority >= priority)
-        return;
-    struct wisp__search search = {0};
-    wisp__search_from_load(t, &search, load);
-    for (wisp_load *found = search.first; found; found = found->next_found) {
-        if (found->priority >= priority)
-            continue;
+    for (wisp_load *found = wisp__search_below(t, load, priority); found;
+         found = found->next_found) {
         if (found->state == WISP__LOAD_QUEUED)
             move(t, assets, found, WISP__LOAD_QUEUED, priority);
         else
@@ -204,7 +212,7 @@ void wisp__want_withdraw(wisp_thread *t, wisp__assets *assets, wisp__want *want)
     WISP_STORE(t, want->holder, NULL);
     if (!load->waiters) {
         atomic_store(&load->abandoned, true);
-        make_due(assets, load);
+        make_due(assets, load, WISP__DUTY_EXAMINE);
     }
 }
 
@@ -223,10 +231,17 @@ static void withdraw_needs(wisp_thread *t, wisp__assets *assets, const wisp_load
         wisp__want_withdraw(t, assets, need);
 }
 
+static void break_up(wisp__assets *assets, wisp_load *load)
+{
+    for (wisp_load *member = wisp__group_dissolve(load); member; member = member->next_found)
+        make_due(assets, member, WISP__DUTY_EXAMINE);
+}
+
 /* `asset` is NULL if it has failed, or nobody wants it. */
 static void end(wisp_thread *t, wisp__assets *assets, wisp_load *load, void *asset)
 {
     WISP__CHECK(load->state != WISP__LOAD_RUNNING && load->state != WISP__LOAD_ENDED);
+    break_up(assets, load);
     wisp_path_entry *entry = load->entry;
     if (load->state == WISP__LOAD_HELD) {
         WISP_STORE(t, entry->load->held, NULL);
@@ -256,6 +271,8 @@ static void end(wisp_thread *t, wisp__assets *assets, wisp_load *load, void *ass
 static void follow_alias(wisp_thread *t, wisp__assets *assets, wisp_load *load)
 {
     withdraw_needs(t, assets, load);
+    for (const wisp__want *want = load->waiters; want; want = want->next_waiter)
+        wisp__group_unblock(want);
     wisp_priority priority = load->priority;
     wisp__want *want = oldest_waiter(load);
     WISP_STORE(t, load->waiters, NULL);
@@ -268,28 +285,28 @@ static void follow_alias(wisp_thread *t, wisp__assets *assets, wisp_load *load)
         wisp__want_submit(t, assets, want, priority, want->reload);
         /* The new edge may have closed a cycle. */
         if (want->dependent)
-            make_due(assets, want->dependent);
+            make_due(assets, want->dependent, WISP__DUTY_EXAMINE);
     }
 }
 
-/* If every load that `load` still waits for is built too, they wait only for each other, and are
- * published together. */
-static void try_to_publish(wisp_thread *t, wisp__assets *assets, wisp_load *load)
+/* The members of a group that waits only for itself are published together. */
+static void try_to_publish(wisp_thread *t, wisp__assets *assets, wisp_load *leader)
 {
-    struct wisp__search search = {.stop_at = ~(unsigned)WISP__LOAD_BUILT, .stop_at_failure = true};
-    wisp__search_from_load(t, &search, load);
-    if (search.stopped)
+    for (wisp_load *member = leader; member; member = member->group.next_member) {
+        wisp__step("load.graph_step");
+        if (member->entry->alias || !wisp__load_check(t, member))
+            make_due(assets, member, WISP__DUTY_EXAMINE);
+    }
+    if (assets->due[WISP__DUTY_EXAMINE]) {
+        break_up(assets, leader);
         return;
-    for (wisp_load *member = search.first; member; member = member->next_found) {
-        if (member->entry->alias || !wisp__load_check(t, member)) {
-            make_due(assets, member);
-            return;
-        }
     }
     /* All are published before any request hears of one. */
-    for (wisp_load *member = search.first; member; member = member->next_found)
+    for (wisp_load *member = leader; member; member = member->group.next_member)
         WISP_STORE(t, member->result, wisp__load_publish(t, member));
-    for (wisp_load *member = search.first; member; member = member->next_found)
+    leader->next_found = NULL;
+    wisp__group_dissolve(leader);
+    for (wisp_load *member = leader; member; member = member->next_found)
         end(t, assets, member, member->outcome.error ? NULL : member->result);
 }
 
@@ -301,20 +318,27 @@ static void examine(wisp_thread *t, wisp__assets *assets, wisp_load *load)
     /* A first load that has been built and has no dependencies is published even if nobody waits
      * for it, because a later request can use it. */
     bool keep_unwanted = built && !load->reload && !load->last_need;
-    if (load->entry->alias)
+    /* The aliases in a cycle wait until it is ready, so that it is broken up once for them all. */
+    bool is_in_cycle = load->group.joined || load->group.next_member;
+    if (load->entry->alias && (load->outcome.error || !is_in_cycle))
         follow_alias(t, assets, load);
     else if (load->outcome.error || (!load->waiters && !keep_unwanted))
         end(t, assets, load, NULL);
     else if (built)
-        try_to_publish(t, assets, load);
+        make_due(assets, wisp__group_leader(load), WISP__DUTY_ADVANCE);
 }
 
+/* A failure spreads all the way before any group goes on, or a cycle would be put together again
+ * after the loss of each member. */
 static void examine_due(wisp_thread *t, wisp__assets *assets)
 {
-    for (wisp_load *load; (load = assets->due);) {
-        assets->due = load->next_due;
-        load->is_due = false;
-        examine(t, assets, load);
+    for (wisp_load *load;;) {
+        if ((load = take_due(assets, WISP__DUTY_EXAMINE)))
+            examine(t, assets, load);
+        else if (!(load = take_due(assets, WISP__DUTY_ADVANCE)))
+            return;
+        else if (load->state == WISP__LOAD_BUILT && wisp__group_advance(load))
+            try_to_publish(t, assets, load);
     }
 }
 
@@ -343,14 +367,11 @@ void wisp__load_finish(wisp_thread *t, wisp__assets *assets, wisp_load *load)
         start_again(t, assets, load);
     } else {
         move(t, assets, load, WISP__LOAD_BUILT, load->priority);
-        /* The list is detached while it is submitted. Otherwise a search would take the wants that
-         * are not yet submitted for settled ones, and drop them. */
-        wisp__want *needs = WISP_EXCHANGE(t, load->needs, NULL);
-        for (wisp__want *need = load->waiters ? needs : NULL; need && !load->outcome.error;
+        wisp__group_begin(load);
+        for (wisp__want *need = load->waiters ? load->needs : NULL; need && !load->outcome.error;
              need = need->next)
             wisp__want_submit(t, assets, need, load->priority, false);
-        WISP_STORE(t, load->needs, needs);
-        make_due(assets, load);
+        make_due(assets, load, WISP__DUTY_EXAMINE);
     }
     examine_due(t, assets);
 }

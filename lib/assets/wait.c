@@ -48,18 +48,6 @@ static wisp_load *calling_load(const wisp_thread *t, const wisp__assets *assets,
     return innermost;
 }
 
-/* A queued load that the request waits for, or one that runs on this thread, or NULL. Starting at
- * the `latest` that it ran saves walking a long chain from its top at every step. */
-static wisp_load *find_work(wisp_thread *t, wisp_request *request, wisp_load *latest)
-{
-    struct wisp__search search = {.stop_at = WISP__LOAD_QUEUED, .stop_at_runner = t->host};
-    if (latest && latest->state == WISP__LOAD_BUILT)
-        wisp__search_from_load(t, &search, latest);
-    if (!search.stopped)
-        wisp__search_from_request(t, &search, request);
-    return search.stopped;
-}
-
 /* Runs `work` inside the calling loader's wait. That loader cannot go on until `work` returns, even
  * if its request ends meanwhile, so `nested` shows this dependency to searches. */
 static void run_within(wisp_thread *t, wisp__assets *assets, wisp_load *caller_or_null,
@@ -85,7 +73,7 @@ int wisp__request_await(wisp_thread *t, wisp__assets *assets, wisp_request *requ
     int error = 0;
     wisp_load *work = NULL;
     while (!error && wisp_request_state_of(request) == WISP_REQUEST_PENDING) {
-        work = run_loads || caller ? find_work(t, request, work) : NULL;
+        work = run_loads || caller ? wisp__search_for_work(t, request) : NULL;
         if (wisp__assets_are_closing(assets))
             error = ECANCELED;
         else if (!work)
