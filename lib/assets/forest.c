@@ -48,7 +48,9 @@ static void splay(struct wisp__tree_node *node)
 /* Puts `node` at the top of a splay tree that holds exactly the path from its root to it. */
 static void expose(struct wisp__tree_node *node)
 {
-    for (struct wisp__tree_node *path = node, *below = NULL; path; below = path, path = path->up) {
+    splay(node);
+    node->side[DEEPER] = NULL;
+    for (struct wisp__tree_node *below = node, *path; (path = below->up); below = path) {
         splay(path);
         path->side[DEEPER] = below;
     }

@@ -9,7 +9,7 @@
  * 1. A load has a parent in the forest exactly while it has a blocker, and that is the load on
  *    which the blocker is open. So the root of a tree is what all its loads are waiting for.
  * 2. A leader that joins another group keeps its blocker. So from any member, blockers lead to the
- * leader without leaving the group.
+ *    leader without leaving the group.
  * 3. Each open need that leads out of a group is on its leader's list of pending needs.
  * 4. A group is dissolved before any member ends. So these pointers name only loads that have not
  *    ended, and their wants, and need no tracing. */

@@ -47,11 +47,11 @@ static long follow(long node)
     return node;
 }
 
-static bool waits_directly(long node, long other)
+static bool waits_directly(long waiter, long node)
 {
-    for (const long *need = model.needs[node]; *need != NO_MORE; need++)
-        if (follow(*need) == other)
-            return model.state[node] == BUILT;
+    for (const long *need = model.needs[waiter]; *need != NO_MORE; need++)
+        if (follow(*need) == node)
+            return model.state[waiter] == BUILT;
     return false;
 }
 
@@ -79,8 +79,8 @@ static bool is_wanted(long node)
     for (struct asked *asked = model.asked; asked < model.asked + model.asked_count; asked++)
         if (asked->state == WISP_REQUEST_PENDING && follow(asked->node) == node)
             return true;
-    for (long other = 0; other < NODES; other++)
-        if (waits_directly(other, node))
+    for (long waiter = 0; waiter < NODES; waiter++)
+        if (waits_directly(waiter, node))
             return true;
     return false;
 }
