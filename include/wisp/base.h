@@ -29,7 +29,8 @@
 #define WISP__QUOTE(name) #name
 #define WISP__TEXT_OF(macro) WISP__QUOTE(macro)
 #define WISP__API __attribute__((visibility("default")))
-#define WISP__INLINE static inline __attribute__((always_inline, unused))
+/* __inline__ is a keyword in C89 too. */
+#define WISP__INLINE static __inline__ __attribute__((always_inline, unused))
 #define WISP__LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define WISP__UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 

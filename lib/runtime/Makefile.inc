@@ -13,5 +13,7 @@ libwisp_la_SOURCES += \
     lib/runtime/root.c \
     lib/runtime/take.c \
     lib/runtime/verify.c \
+    lib/runtime/verify_globals.c \
+    lib/runtime/verify_modules.c \
     lib/runtime/verify_objects.c \
     lib/runtime/verify_pages.c

@@ -144,4 +144,5 @@ void wisp__verify(wisp_heap *heap)
     wisp__verify_objects(heap);
     heap->space.shadow_is_stale = false;
     mark_again(heap);
+    wisp__verify_globals(heap);
 }

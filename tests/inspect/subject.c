@@ -1,5 +1,6 @@
 /* The program that tools.py examines from outside: subject ACTION [PATH]. It uses the public API
  * alone, and is also compiled with ASan against the plain library. */
+#include <dlfcn.h>
 #include <sys/auxv.h>
 
 #include "../core/fixture.h"
@@ -102,6 +103,19 @@ static void *own_memory_on_a_thread(void *heap)
     return NULL;
 }
 
+/* Leaves two objects to the globals of a shared library. */
+static int forget_roots(wisp_thread *t, const char *path)
+{
+    void *library = dlopen(path, RTLD_NOW);
+    REQUIRE(library);
+    void (*keep)(void *, void *);
+    *(void **)&keep = dlsym(library, "keep");
+    wisp_enter(t);
+    keep(new_node(t, 1), new_node(t, 2));
+    wisp_leave(t);
+    return wisp_collect(t);
+}
+
 int main(int argc, char **argv)
 {
     const char *action = argc > 1 ? argv[1] : "";
@@ -109,6 +123,8 @@ int main(int argc, char **argv)
     wisp_heap *heap = wisp_thread_heap(t);
     if (strcmp(action, "secure") == 0)
         _exit(getauxval(AT_SECURE) ? 7 : 0);
+    if (strcmp(action, "forget") == 0)
+        return forget_roots(t, argv[2]);
     build(t);
     stop_here();
     if (strcmp(action, "snapshot") == 0 || strcmp(action, "values") == 0)

@@ -9,6 +9,12 @@
 
 static char printed[65536];
 
+static inline void *need(void *made)
+{
+    REQUIRE(made);
+    return made;
+}
+
 /* A stream that replaces `printed`. */
 static inline FILE *capture(void)
 {

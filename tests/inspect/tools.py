@@ -153,7 +153,8 @@ def usdt_probes_fire() -> None:
 def valgrind_reports_only_a_freed_slot() -> None:
     need("valgrind")
     memcheck = ("valgrind", "-q", "--error-exitcode=9", SUBJECT)
-    assert run(*memcheck, "values", "valgrind", WISP_OPTIONS="verify=1") == ""
+    output = run(*memcheck, "values", "valgrind", WISP_OPTIONS="verify=1")
+    assert re.fullmatch(r"wisp: verify: the global shown\+40 .*\n", output), output
     expect(run(*memcheck, "use-freed", status=9), "Invalid read of size 8")
 
 
@@ -166,6 +167,34 @@ def a_plain_library_serves_asan_and_leaksanitizer() -> None:
     assert run(*program) == ""
     expect(run(*program, "use-freed", status=1), "AddressSanitizer: use-after-poison")
     expect(run(*program, "own", status=1), r"SUMMARY: \w+: 2222 byte\(s\) leaked in 1 allocation")
+
+
+def a_forgotten_root_is_found_in_a_library_and_without_symbols() -> None:
+    need("addr2line", "nm", "strip")
+    Path("library.c").write_text("static void *volatile hidden; void *shown;\n"
+                                 "void keep(void *a, void *b) { hidden = a; shown = b; }\n")
+    run(*COMPILER, "-g", "-shared", "-fPIC", "library.c", "-o", "lib keeper.so")
+    forget = (SUBJECT, "forget", "./lib keeper.so")
+    expect(run(*forget, WISP_OPTIONS="verify=1"), r"^wisp: verify: the global shown at /.*/lib keeper.so\+0x",
+           r"global hidden at .* unreachable Node")
+    shutil.copy("lib keeper.so", "whole.so")
+    run("strip", "lib keeper.so")
+    output = run(*forget, WISP_OPTIONS="verify=1")
+    [offset] = re.findall(r"the global at /.*/lib keeper.so\+0x(\w+) points", output)
+    expect(output, r"the global shown at")
+    expect(run("nm", "whole.so"), rf"^0*{offset} b hidden$")
+    expect(run("addr2line", "-e", "whole.so", offset), r"library\.c:1$")
+
+
+def older_dialects_of_c_compile() -> None:
+    need()
+    Path("old.c").write_text("#include <wisp.h>\ntypedef struct A { struct A *next; int n; } A;\n"
+                             "WISP_TYPE(A, WISP_FIELDS(WISP_REF(A, FIELD, A), WISP_VALUE(A, n)));\n"
+                             "void add(wisp_thread *t, A *a) { WISP_STORE(t, a->next, WISP_NEW(t, A)); }\n")
+    for dialect in ("c89", "gnu89", "c99", "gnu99"):
+        check = (*COMPILER, f"-std={dialect}", "-fsyntax-only", f"-I{SOURCE}/include", "old.c")
+        run(*check, "-DFIELD=next")
+        run(*check, "-DFIELD=n", status=1)
 
 
 def a_setgid_program_ignores_the_options() -> None:
@@ -194,13 +223,13 @@ def the_troubleshooting_programs_print_what_the_page_shows() -> None:
     page = (SOURCE / "docs/operating/monitoring.md").read_text()
     walks = re.findall(r"^```c norun\n(.*?)^```\n\n```console\n\$ (?:WISP_OPTIONS=(\S+) )?(\S+)\n(.*?)^```",
                        page, re.MULTILINE | re.DOTALL)
-    assert [walk[2] for walk in walks] == ["./leak", "./forgotten", "./stall"]
+    assert [walk[2] for walk in walks] == ["./leak", "./forgotten", "./unrooted", "./stall"]
     for source, options, program, shown in walks:
         Path(f"{program}.c").write_text(source)
         compile_program(Path(f"{program}.c"), program)
         output = run("sh", "-c", f"ulimit -c 0; exec {program}", WISP_OPTIONS=options,
                      status=-6 if shown.endswith("Aborted\n") else 0)
-        varying = r"0x[0-9a-f]+|[0-9.]+ ms"
+        varying = r"(/\S+\+)?0x[0-9a-f]+|[0-9.]+ ms"
         assert re.sub(varying, "*", output) == re.sub(varying, "*", shown.removesuffix("Aborted\n")), output
 
 
@@ -214,6 +243,8 @@ CASES: list[Callable[[], None]] = [
     usdt_probes_fire,
     valgrind_reports_only_a_freed_slot,
     a_plain_library_serves_asan_and_leaksanitizer,
+    a_forgotten_root_is_found_in_a_library_and_without_symbols,
+    older_dialects_of_c_compile,
     a_setgid_program_ignores_the_options,
     the_options_page_is_the_help,
     the_troubleshooting_programs_print_what_the_page_shows,
