@@ -17,6 +17,10 @@ AT(struct wisp__fast, cursor_bytes, 64);
 AT(struct wisp__fast, entered_at, 72);
 AT(struct wisp__fast, barrier, 80);
 AT(struct wisp__fast, stop_is_postponed, 84);
+AT(struct wisp__fast, heap_bound, 88);
+AT(struct wisp__fast, marks, 96);
+AT(struct wisp__type_state, cursor_offset, 0);
+AT(struct wisp__type_state, layout, 8);
 AT(struct wisp__cursor, next, 0);
 AT(struct wisp__cursor, end, 8);
 AT(struct wisp__plugin, version, 0);
@@ -25,6 +29,7 @@ AT(struct wisp__plugin, types, 16);
 
 IS(WISP__GRANULE_SHIFT, 4);
 IS(WISP__PAGE_SHIFT, 15);
+IS(sizeof(struct wisp__lineages), 16 << 20);
 IS(WISP_OFF, UINT32_MAX);
 IS(WISP_FIELD_ARRAY, 1);
 IS(WISP_FIELD_FLEX, 2);

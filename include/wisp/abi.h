@@ -31,12 +31,24 @@ struct wisp__fast {
     const char *entered_at;     /* file and line of the outermost open scope */
     uint32_t barrier;           /* nonzero sends each store to wisp__barrier_slow */
     uint32_t stop_is_postponed; /* so a long copy should not risk parking with a lock held */
+    uint64_t heap_bound;        /* in granules: the heap's size when this thread last looked */
+    const uint8_t *marks;       /* per granule; zero where no object starts */
 };
 
 /* The writable part of a descriptor, filled in at the type's first use. */
 struct wisp__type_state {
     size_t cursor_offset; /* zero names a cursor that is always empty */
-    void *layout;
+    void *layout;         /* its lowest byte is the type's level: how many bases it has */
+};
+
+/* A type and its bases, each at its level, and NULL at the other levels. */
+struct wisp__lineage {
+    const wisp_type *at_level[64];
+};
+
+/* It ends where the heap starts, so a get needs no load to find it. */
+struct wisp__lineages {
+    const struct wisp__lineage *of_page[1 << 21];
 };
 
 WISP__API void wisp__enter_slow(wisp_thread *t);
@@ -45,6 +57,8 @@ WISP__API void wisp__poll_slow(wisp_thread *t);
 /* Cold, or gcc puts the call in the middle of the caller's loop. */
 WISP__API __attribute__((cold)) void *
 wisp__weak_get_slow(wisp_thread *t, size_t granule, uint64_t serial, const wisp_type *type_or_null);
+WISP__API __attribute__((cold)) void *wisp__cast_slow(wisp_thread *t, void *obj,
+                                                      const wisp_type *type);
 
 WISP__API void wisp__barrier_slow(wisp_thread *t, const void *field, uintptr_t bits);
 WISP__API void wisp__copy(wisp_thread *t, const void *destination, const void *source_or_null,
@@ -53,6 +67,12 @@ WISP__API void wisp__copy(wisp_thread *t, const void *destination, const void *s
 WISP__INLINE struct wisp__fast *wisp__fast_of(wisp_thread *t)
 {
     return (struct wisp__fast *)(void *)t;
+}
+
+/* Drops tag bits. At or past heap_bound for NULL, and for all that is not in this heap. */
+WISP__INLINE uint64_t wisp__fast_granule(const struct wisp__fast *fast, const void *pointer)
+{
+    return ((uintptr_t)pointer - (uintptr_t)fast->base) >> WISP__GRANULE_SHIFT;
 }
 
 /* Follows each store of the word at `stored` to `field`. Relaxed: the flag changes only in a pause.

@@ -52,7 +52,8 @@ WISP__API void *wisp__soft_get_slow(wisp_thread *t, wisp_path_entry *entry,
  * I/O, takes no lock, never parks or blocks, and cannot fail. Needs a scope (unchecked). */
 WISP__INLINE void *wisp_soft_get(wisp_thread *t, wisp_soft soft, const wisp_type *type_or_null)
 {
-    if (WISP__UNLIKELY(!soft.entry))
+    /* A description without a state cell is not a type, so nothing is of it. */
+    if (WISP__UNLIKELY(!soft.entry || (type_or_null && !type_or_null->wisp__state)))
         return NULL;
     /* An entry starts with its weak pointer. Acquire pairs with the release of publishing. */
     uint64_t bits = __atomic_load_n((const uint64_t *)(const void *)soft.entry, __ATOMIC_ACQUIRE);

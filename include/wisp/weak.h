@@ -6,7 +6,7 @@
 #ifndef WISP_WEAK_H
 #define WISP_WEAK_H
 
-#include <wisp/type.h>
+#include <wisp/cast.h>
 
 WISP__BEGIN
 
@@ -35,10 +35,8 @@ WISP__INLINE void *wisp__weak_get(wisp_thread *t, uint64_t bits, const wisp_type
                        __atomic_load_n(&fast->serials[index], __ATOMIC_ACQUIRE) !=
                            (uint32_t)serial))
         return NULL;
-    if (type_or_null &&
-        WISP__UNLIKELY(fast->page_types[index >> (WISP__PAGE_SHIFT - WISP__GRANULE_SHIFT)] !=
-                       type_or_null))
-        return wisp__weak_get_slow(t, index, serial, type_or_null);
+    if (type_or_null && WISP__UNLIKELY(!wisp__granule_is_a(fast, index, type_or_null)))
+        return NULL;
     return wisp__materialize(fast->base + (index << WISP__GRANULE_SHIFT));
 }
 

@@ -150,6 +150,7 @@ struct wisp__page *wisp__pages_assign(struct wisp__space *space, size_t first,
     page->next_slot = 0;
     page->all_free = true;
     space->page_types[first] = pool->layout->type;
+    space->lineages->of_page[first] = pool->layout->lineage;
     space->page_scans[first] = pool->scan;
     space->guarded_scans[first] = pool->layout->is_guarded ? pool->scan : WISP__SCAN_BY_OPS;
     for (uint32_t i = 1; i < wisp__pages_for(slot_bytes); i++)

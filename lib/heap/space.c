@@ -13,6 +13,7 @@
 #include "heap/shadow.h"
 
 enum table {
+    LINEAGES, /* always at its full size, right below the data */
     DATA,
     MARKS,
     SERIALS,
@@ -28,6 +29,7 @@ enum table {
 };
 
 static const size_t bytes_per_chunk[TABLE_COUNT] = {
+    [LINEAGES] = WISP__CHUNK_PAGES * sizeof(void *),
     [DATA] = WISP__CHUNK_BYTES,
     [MARKS] = WISP__CHUNK_PAGES * WISP__PAGE_GRANULES,
     [SERIALS] = WISP__CHUNK_PAGES * WISP__PAGE_GRANULES * sizeof(uint32_t),
@@ -46,13 +48,14 @@ static size_t table_offset(size_t chunks, int table)
 {
     size_t offset = 0;
     for (int i = 0; i < table; i++)
-        offset += wisp__round_up(chunks * bytes_per_chunk[i], WISP__CHUNK_BYTES);
+        offset += i == LINEAGES ? sizeof(struct wisp__lineages)
+                                : wisp__round_up(chunks * bytes_per_chunk[i], WISP__CHUNK_BYTES);
     return offset;
 }
 
 static void *table_start(const struct wisp__space *space, int table)
 {
-    return space->base + table_offset(space->reserved_pages / WISP__CHUNK_PAGES, table);
+    return (char *)space->lineages + table_offset(space->reserved_pages / WISP__CHUNK_PAGES, table);
 }
 
 static bool reserve(struct wisp__space *space, size_t bytes)
@@ -81,7 +84,8 @@ int wisp__space_init(struct wisp__space *space, const wisp_config *config)
 {
     if (!(config->reserve_bytes ? reserve(space, config->reserve_bytes) : reserve_what_fits(space)))
         return wisp__fail(ENOMEM, "the system refuses to reserve the heap's address space");
-    space->base = (char *)space->mapping + (-(uintptr_t)space->mapping & (WISP__CHUNK_BYTES - 1));
+    space->lineages = (void *)wisp__round_up((uintptr_t)space->mapping, WISP__CHUNK_BYTES);
+    space->base = table_start(space, DATA);
     space->marks = table_start(space, MARKS);
     space->serials = table_start(space, SERIALS);
     space->pages = table_start(space, PAGES);
@@ -124,7 +128,7 @@ static bool commit_pages(struct wisp__space *space, size_t first, size_t count)
         size_t from = first / WISP__CHUNK_PAGES * unit;
         size_t to = (first + count) / WISP__CHUNK_PAGES * unit;
         /* A huge page is given only where all of it is accessible at the first touch. */
-        if (table <= SERIALS)
+        if (table >= DATA && table <= SERIALS)
             to = wisp__round_up(to, WISP__CHUNK_BYTES);
         if (!wisp__commit((char *)table_start(space, table) + from, to - from))
             return false;

@@ -67,6 +67,7 @@ struct wisp__space {
     _Atomic uint32_t *serials; /* per granule */
     struct wisp__page *pages;
     const wisp_type **page_types;
+    struct wisp__lineages *lineages;
     uint64_t *page_scans;              /* each page's wisp__pool.scan, dense for the marker */
     uint64_t *guarded_scans;           /* the same, but WISP__SCAN_BY_OPS for an unguarded type */
     _Atomic uint16_t *shadow;          /* see shadow.h; NULL without verify */
@@ -141,7 +142,8 @@ static inline uint64_t wisp__space_footprint(const struct wisp__space *space, si
     size_t with_serials =
         wisp__min(atomic_load_explicit(&space->serial_pages, memory_order_relaxed), pages);
     size_t bytes_each = WISP__PAGE_BYTES + WISP__PAGE_GRANULES + sizeof(struct wisp__page) +
-                        sizeof *space->page_types + 2 * sizeof *space->page_scans;
+                        sizeof *space->page_types + sizeof *space->lineages->of_page +
+                        2 * sizeof *space->page_scans;
     return wisp__less(pages * bytes_each + with_serials * WISP__PAGE_GRANULES * sizeof(uint32_t),
                       atomic_load_explicit(&space->hole_bytes, memory_order_relaxed));
 }

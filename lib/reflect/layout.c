@@ -10,6 +10,11 @@
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static uint32_t next_pool = 1; /* pool zero is the cursor that stays empty */
+static const struct wisp__layout *latest;
+
+_Static_assert(sizeof(struct wisp__lineage) == WISP_MAX_TYPE_DEPTH * sizeof(void *),
+               "a lineage has every level");
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "a pointer's lowest byte comes first");
 
 static const struct wisp__layout *compile(const wisp_type *type, uint32_t nesting);
 
@@ -135,15 +140,40 @@ static void append_all(struct wisp__layout *layout)
     layout->is_guarded = !layout->has_hook && (type->guarded || layout->op_count == 0);
 }
 
+static void fill_lineage(struct wisp__layout *layout)
+{
+    const struct wisp__layout *base = wisp__layout_if_ready(layout->type->base);
+    layout->level = base ? base->level + 1 : 0;
+    uint32_t level = layout->level;
+    for (const wisp_type *type = layout->type; type; type = type->base)
+        layout->lineage->at_level[level--] = type;
+}
+
+/* A copy of `summary`, with room for its ops and its lineage. Its address has room for a level. */
+static struct wisp__layout *new_layout(const struct wisp__layout *summary)
+{
+    size_t bytes = sizeof *summary + summary->op_count * sizeof *summary->ops;
+    size_t align = UINT8_MAX + 1;
+    struct wisp__layout *layout =
+        wisp__calloc_aligned(align, wisp__round_up(bytes + sizeof *layout->lineage, align));
+    if (layout) {
+        memcpy(layout, summary, sizeof *summary);
+        layout->lineage = (struct wisp__lineage *)&layout->ops[summary->op_count];
+    }
+    return layout;
+}
+
 static void publish(struct wisp__layout *layout)
 {
     const wisp_type *type = layout->type;
+    layout->earlier = latest;
+    latest = layout;
     /* The inline path runs no hook, and takes the slot to be the size rounded up to 16. */
     if (!layout->flex && !layout->has_init && type->size % type->align == 0)
         __atomic_store_n(&type->wisp__state->cursor_offset,
                          (size_t)layout->first_pool * WISP__CURSOR_BYTES, __ATOMIC_RELAXED);
     /* Release pairs with the acquire in wisp__layout_if_ready. */
-    __atomic_store_n(&type->wisp__state->layout, layout, __ATOMIC_RELEASE);
+    __atomic_store_n(&type->wisp__state->layout, (char *)layout + layout->level, __ATOMIC_RELEASE);
 }
 
 static const struct wisp__layout *compile(const wisp_type *type, uint32_t nesting)
@@ -156,15 +186,12 @@ static const struct wisp__layout *compile(const wisp_type *type, uint32_t nestin
         summarize(&summary, type, nesting))
         return NULL;
     uint32_t pools = summary.flex ? WISP__POOLS_PER_FLEX_TYPE : 1;
-    struct wisp__layout *layout =
-        next_pool + pools > WISP__MAX_POOLS
-            ? NULL
-            : wisp__malloc(sizeof *layout + summary.op_count * sizeof *layout->ops);
+    struct wisp__layout *layout = next_pool + pools > WISP__MAX_POOLS ? NULL : new_layout(&summary);
     if (!layout) {
         wisp__fail(ENOMEM, "type %s: no memory for its layout, or too many types", type->name);
         return NULL;
     }
-    memcpy(layout, &summary, sizeof summary);
+    fill_lineage(layout);
     layout->first_pool = next_pool;
     next_pool += pools;
     append_all(layout);

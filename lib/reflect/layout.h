@@ -1,7 +1,7 @@
 /* A descriptor, checked and compiled into what allocation and marking need.
  *
  * A layout is built once per process under one lock, published by a release store to the type's
- * state, and then never changed or freed. */
+ * state, and then never changed or freed. A base is published before its subtypes. */
 #ifndef WISP_REFLECT_LAYOUT_H
 #define WISP_REFLECT_LAYOUT_H
 
@@ -37,6 +37,9 @@ struct wisp__op {
 struct wisp__layout {
     const wisp_type *type;
     const wisp_field *flex; /* NULL if it has no flexible member */
+    struct wisp__lineage *lineage;
+    const struct wisp__layout *earlier; /* for leak checkers: the state's pointer is tagged */
+    uint32_t level;                     /* how many bases it has */
     uint32_t first_pool;
     uint32_t depth;
     /* Each of these counts bases and embedded structs. */
@@ -60,9 +63,11 @@ void wisp__trace_leading_ephemeron(wisp_tracer *tracer, void *self);
 /* NULL if the type has not been compiled. */
 static inline const struct wisp__layout *wisp__layout_if_ready(const wisp_type *type)
 {
+    if (!type || !type->wisp__state)
+        return NULL;
     /* Acquire pairs with the release in publish(). */
-    return type && type->wisp__state ? __atomic_load_n(&type->wisp__state->layout, __ATOMIC_ACQUIRE)
-                                     : NULL;
+    uintptr_t tagged = (uintptr_t)__atomic_load_n(&type->wisp__state->layout, __ATOMIC_ACQUIRE);
+    return (const struct wisp__layout *)(tagged & ~(uintptr_t)UINT8_MAX);
 }
 
 /* Compiles the type if need be. NULL with EINVAL or ENOMEM, and wisp_last_error. */

@@ -35,15 +35,27 @@ size_t wisp_size_of(wisp_thread *t, const void *obj)
     return granule == WISP__NO_GRANULE ? 0 : wisp__page_of(t->space, granule)->slot_bytes;
 }
 
+static bool is_a(const wisp_thread *t, size_t granule, const wisp_type *type)
+{
+    return type && type->wisp__state && wisp__granule_is_a(&t->fast, granule, type);
+}
+
 bool wisp_is_a(wisp_thread *t, const void *obj, const wisp_type *type)
 {
     size_t granule = wisp__granule_of_object(t->space, obj);
-    return granule != WISP__NO_GRANULE && wisp_type_is_a(type_at(t->space, granule), type);
+    return granule != WISP__NO_GRANULE && is_a(t, granule, type);
 }
 
 void *wisp_cast(wisp_thread *t, void *obj, const wisp_type *type)
 {
     return wisp_is_a(t, obj, type) ? obj : NULL;
+}
+
+/* Flattened, here and below, since a cold function is otherwise compiled for size. */
+__attribute__((flatten)) void *wisp__cast_slow(wisp_thread *t, void *obj, const wisp_type *type)
+{
+    t->fast.heap_bound = wisp__granule_count(t->space);
+    return wisp_cast(t, obj, type);
 }
 
 bool wisp_kill(wisp_thread *t, void *obj)
@@ -86,7 +98,6 @@ static bool resolves(const struct wisp__space *space, size_t granule, uint32_t s
     return wisp__mark_is_live(space, mark) && wisp__serial(space, granule) == serial;
 }
 
-/* Flattened, since a cold function is otherwise compiled for size. */
 __attribute__((flatten)) void *wisp__weak_get_slow(wisp_thread *t, size_t granule, uint64_t serial,
                                                    const wisp_type *type_or_null)
 {
@@ -98,7 +109,7 @@ __attribute__((flatten)) void *wisp__weak_get_slow(wisp_thread *t, size_t granul
         __atomic_store_n(&t->fast.weak_bound, bound, __ATOMIC_RELAXED);
     bool found = granule < bound && (int32_t)serial > 0 &&
                  resolves(space, granule, (uint32_t)serial) &&
-                 (!type_or_null || wisp_type_is_a(type_at(space, granule), type_or_null));
+                 (!type_or_null || is_a(t, granule, type_or_null));
     wisp__scope_return(t, borrowed);
     return found ? wisp__materialize(wisp__address_of(space, granule)) : NULL;
 }

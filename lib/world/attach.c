@@ -178,6 +178,7 @@ static void attach_in(wisp_thread *t, struct wisp__world *world, const char *nam
     t->fast.base = t->space->base;
     t->fast.serials = (const uint32_t *)t->space->serials;
     t->fast.page_types = t->space->page_types;
+    t->fast.marks = (const uint8_t *)t->space->marks;
     if (name)
         (void)snprintf(t->name, sizeof t->name, "%s", name);
     else

@@ -1,6 +1,7 @@
 wisp_tests += \
     tests/containers/array \
     tests/containers/buffer \
+    tests/containers/casts \
     tests/containers/event \
     tests/containers/heaps \
     tests/containers/long_calls \
