@@ -8,6 +8,7 @@ bench_for_allocators = \
     bench/work/cache.c
 bench_for_collectors = \
     bench/work/collect.c \
+    bench/work/layouts.c \
     bench/work/pause_busy.c
 
 # The benchmarks, in the order in which they run.

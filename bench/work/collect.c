@@ -1,11 +1,7 @@
-/* A full collection of live 48-byte objects, in several shapes. "time" is the whole call, which for
- * wisp includes the sweep; "pause" is the part for which the world is stopped. */
-#include "bench/memory/memory.h"
-
-#define PEERS "wisp:2-markers bdwgc:2-markers wisp:1-marker bdwgc:1-marker"
+/* A full collection of live 48-byte objects, in several shapes. */
+#include "bench/work/collect_loop.h"
 
 /* clang-format off */
-#define AGAINST_BDWGC(limit) {"time", "bdwgc:2-markers", limit}, {"time", "bdwgc:1-marker", limit}
 #define SECOND_MARKER {"pause", "wisp:1-marker", 0.6}
 
 #define SHAPE_ROW(shape, title, millions, ...) \
@@ -25,6 +21,8 @@ static const bench_row collect_rows[] = {
     SHAPE_ROWS("graph", "as a random graph", AGAINST_BDWGC(0.1), SECOND_MARKER),
     SHAPE_ROWS("list", "as a list", AGAINST_BDWGC(0.5)),
     SHAPE_ROWS("array", "in one array", AGAINST_BDWGC(0.45)),
+    SHAPE_ROW("levels", "as a tree that was allocated level by level", 2, AGAINST_BDWGC(0.35)),
+    SHAPE_ROW("levels", "as a tree that was allocated level by level", 10, AGAINST_BDWGC(0.35)),
     {"collect/scattered/1M", "Full collection, 1M objects as a scattered list", "collect",
      "scattered", PEERS, .size = {1000000, 300000, 2000}, .slow = true},
     GROWTH_ROW("100k", 100000),
@@ -33,10 +31,6 @@ static const bench_row collect_rows[] = {
     GROWTH_ROW("50M", 50000000),
 };
 BENCH_ROWS(collect_rows);
-
-enum {
-    MAX_COLLECTIONS = 99
-};
 
 typedef struct Node {
     struct Node *left, *right;
@@ -77,6 +71,14 @@ static Node *link_tree(Node **nodes, size_t count)
     return nodes[0];
 }
 
+static void link_levels(Node **nodes, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        nodes[i]->left = 2 * i + 1 < count ? nodes[2 * i + 1] : NULL;
+        nodes[i]->right = 2 * i + 2 < count ? nodes[2 * i + 2] : NULL;
+    }
+}
+
 /* One edge follows a random cycle, which keeps all alive. In a graph, the other goes anywhere. */
 static void link_randomly(Node **nodes, size_t count, bool graph)
 {
@@ -107,6 +109,8 @@ static Node **make_shape(mm_thread *t, const bench_job *job)
     Node **nodes = make_list(t, job->size);
     if (strcmp(job->variant, "tree") == 0)
         link_tree(nodes, job->size);
+    else if (strcmp(job->variant, "levels") == 0)
+        link_levels(nodes, job->size);
     else if (strcmp(job->variant, "graph") == 0)
         link_randomly(nodes, job->size, true);
     else if (strcmp(job->variant, "scattered") == 0)
@@ -123,21 +127,7 @@ static void run_collect(const bench_job *job)
     mm_start(job);
     mm_thread *t = mm_attach();
     Node **nodes = make_shape(t, job);
-    mm_collect(t); /* a warm-up, in which mark stacks grow */
-
-    double times[MAX_COLLECTIONS], pauses[MAX_COLLECTIONS];
-    size_t count = 0;
-    uint64_t deadline = now_ns() + job->budget_ns;
-    do {
-        uint64_t start = now_ns();
-        pauses[count] = (double)mm_collect(t) / NS_PER_MS;
-        times[count++] = (double)(now_ns() - start) / NS_PER_MS;
-    } while (count < MAX_COLLECTIONS && now_ns() < deadline);
-    bench_metric("time", "ms", sort_for_median(times, count));
-    bench_metric("pause", "ms", sort_for_median(pauses, count));
-
-    if (mm_live_bytes() < job->size * sizeof(Node))
-        bench_fail("%s did not keep every object", MM_PEER);
+    time_collections(t, job, job->size * sizeof(Node));
     uint64_t sum = 0;
     mm_enter(t);
     for (size_t i = 0; i < job->size; i++)
