@@ -13,6 +13,7 @@ static const bench_row layout_rows[] = {
     LAYOUT_ROW("trie", "a trie of 1M keys"),
     LAYOUT_ROW("chains", "1M entries in hash chains"),
     LAYOUT_ROW("updated", "a search tree of 1M keys after random updates"),
+    LAYOUT_ROW("records", "an array of 1M records, each with a name"),
     LAYOUT_ROW("orders", "1M order lines, their orders, customers and products"),
 };
 BENCH_ROWS(layout_rows);
@@ -195,6 +196,16 @@ typedef struct Product {
 } Product;
 MM_TYPE(Product, WISP_FIELDS(WISP_REF(Product, name, Text)));
 
+static void *make_records(mm_thread *t, size_t count, uint64_t random)
+{
+    Table *table = new_table(t, count);
+    for (size_t i = 0; i < count; i++) {
+        Product *product = table->items[i] = NEW_ZEROED(t, Product);
+        product->name = new_text(t, 10 + random_below(&random, 30));
+    }
+    return table;
+}
+
 typedef struct Customer {
     Text *name;
     struct Order *last_order;
@@ -254,6 +265,7 @@ static void run_layout(const bench_job *job)
                    {"trie", make_trie},
                    {"chains", make_chains},
                    {"updated", make_updated},
+                   {"records", make_records},
                    {"orders", make_orders}};
     mm_start(job);
     mm_thread *t = mm_attach();

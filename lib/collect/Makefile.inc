@@ -7,6 +7,7 @@ libwisp_la_SOURCES += \
     lib/collect/cycle.c \
     lib/collect/ephemeron.c \
     lib/collect/finalizer.c \
+    lib/collect/gears.c \
     lib/collect/inspect.c \
     lib/collect/mark.c \
     lib/collect/marker.c \

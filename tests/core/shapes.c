@@ -1,5 +1,6 @@
-/* Large graphs of mixed types, near and scattered, so that the marker uses both of its gears and
- * changes between them. What survives is checked against a search of a table of integers. */
+/* Large graphs of mixed types, near, in rows and scattered, so that the marker uses each of its
+ * gears and changes between them. What survives is checked against a search of a table of integers.
+ */
 #include "../support.h"
 
 enum {
@@ -36,6 +37,12 @@ typedef struct Flex {
 } Flex;
 WISP_TYPE(Flex, WISP_FIELDS(WISP_FLEX_REFS_ANY(Flex, edges)));
 
+typedef struct Shape {
+    uint32_t null_percent;
+    uint32_t near_percent;
+    uint32_t level_percent; /* pairs, and edges from object i to about 2i */
+} Shape;
+
 typedef struct Entry {
     void *object;
     void **fields;
@@ -64,8 +71,10 @@ static Entry new_entry(wisp_thread *t, const wisp_type *type, size_t offset, uin
                    .edge_count = edge_count};
 }
 
-static Entry new_random_entry(wisp_thread *t)
+static Entry new_random_entry(wisp_thread *t, Shape shape)
 {
+    if (below(100) < shape.level_percent)
+        return new_entry(t, WISP_TYPEOF(Pair), 0, 2);
     uint32_t draw = below(100);
     if (draw < 15)
         return new_entry(t, WISP_TYPEOF(Leaf), 0, 0);
@@ -78,12 +87,16 @@ static Entry new_random_entry(wisp_thread *t)
     return new_entry(t, WISP_TYPEOF(Flex), offsetof(Flex, edges), 1 + below(8));
 }
 
-static void link_entry(uint32_t id, uint32_t null_percent, uint32_t near_percent)
+static void link_entry(uint32_t id, Shape shape)
 {
     Entry *entry = &entries[id];
     for (uint32_t i = 0; i < entry->edge_count; i++) {
-        uint32_t target = below(100) < near_percent ? id + below(6) : below(OBJECTS);
-        entry->edges[i] = below(100) < null_percent ? NONE : target % OBJECTS + 1;
+        uint32_t target = below(100) < shape.near_percent ? id + below(6) : below(OBJECTS);
+        if (below(100) < shape.level_percent)
+            target = 2 * id + i - 1;
+        bool is_null =
+            below(100) < shape.null_percent || (shape.level_percent && target >= OBJECTS);
+        entry->edges[i] = is_null ? NONE : target % OBJECTS + 1;
         entry->fields[i] = entries[entry->edges[i]].object;
     }
 }
@@ -108,19 +121,19 @@ static size_t search_from(uint32_t root)
     return count;
 }
 
-static void check_one_graph(wisp_thread *t, uint32_t null_percent, uint32_t near_percent)
+static void check_one_graph(wisp_thread *t, Shape shape)
 {
     wisp_enter(t);
     for (uint32_t id = 1; id <= OBJECTS; id++) {
-        entries[id] = new_random_entry(t);
+        entries[id] = new_random_entry(t, shape);
         held[id] = entries[id].object;
     }
     for (uint32_t id = 1; id <= OBJECTS; id++)
-        link_entry(id, null_percent, near_percent);
+        link_entry(id, shape);
     memset(held, 0, sizeof held);
     size_t reachable = 0;
     for (int i = 0; i < ROOTS; i++) {
-        uint32_t id = 1 + below(OBJECTS);
+        uint32_t id = 1 + below(shape.level_percent ? ROOTS : OBJECTS);
         held[id] = entries[id].object;
         reachable += search_from(id);
     }
@@ -145,7 +158,9 @@ static void survivors_match_the_search(uint32_t markers)
     static const uint32_t near_percents[] = {0, 50, 97};
     for (size_t i = 0; i < COUNT_OF(near_percents); i++)
         for (uint32_t null_percent = 0; null_percent <= 40; null_percent += 20)
-            check_one_graph(t, null_percent, near_percents[i]);
+            check_one_graph(t, (Shape){null_percent, near_percents[i], 0});
+    for (uint32_t level_percent = 94; level_percent <= 100; level_percent += 3)
+        check_one_graph(t, (Shape){level_percent % 2, 90, level_percent});
     close_heap(t);
 }
 
