@@ -47,7 +47,8 @@ static void share(struct wisp__marker *marker)
     size_t queued = (size_t)(marker->top - stack);
     size_t block = queued < 2 * GIFT_ITEMS ? 1 : GIFT_ITEMS / 2;
     size_t count = wisp__min(queued / 2, GIFT_ITEMS);
-    for (size_t i = 0; i < count; i++)
+    gift[0] = stack[0];
+    for (size_t i = 1; i < count; i++)
         gift[i] = stack[2 * i - i % block];
     if (count == 0 || !wisp__team_give(marker->team, gift, count))
         return;
