@@ -12,7 +12,8 @@ void wisp__quarantine_open(struct wisp__space *space, uint64_t limit_bytes)
     struct wisp__quarantine *quarantine = &space->quarantine;
     size_t asked = atomic_exchange_explicit(&quarantine->pages_asked, 0, memory_order_relaxed);
     quarantine->renews = asked <= quarantine->most_pages;
-    quarantine->most_pages = wisp__min(limit_bytes / 8, MOST_BYTES) / WISP__PAGE_BYTES;
+    uint64_t most_bytes = atomic_load(&quarantine->is_off) ? 0 : MOST_BYTES;
+    quarantine->most_pages = wisp__min(limit_bytes / 8, most_bytes) / WISP__PAGE_BYTES;
 }
 
 bool wisp__quarantine_keeps(struct wisp__space *space, struct wisp__page *page, bool has_new_dead)

@@ -56,6 +56,7 @@ _Static_assert(sizeof(struct wisp__page) == WISP__CACHE_LINE, "a page descriptor
 
 /* See quarantine.h. */
 struct wisp__quarantine {
+    atomic_bool is_off; /* set by tests of what happens to freed memory */
     size_t most_pages;
     _Atomic size_t pages_asked; /* in this sweep */
     bool renews;

@@ -102,6 +102,7 @@ static void kill_it(wisp_thread *t, Errand *errand)
 static void a_suspended_reader_never_gets_the_next_occupant(void)
 {
     wisp_thread *t = open_manual_heap();
+    skip_quarantine(t);
     wisp_enter(t);
     new_root(t, new_node(t, 1));
     Node *dead = new_node(t, 2);

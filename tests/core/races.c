@@ -418,6 +418,7 @@ static void pages_that_the_scavenger_holds_are_still_room(void)
     wisp_config config = WISP_CONFIG_INIT;
     config.reserve_bytes = WISP__CHUNK_BYTES;
     wisp_thread *t = open_heap(&config);
+    skip_quarantine(t);
     Errand errand = {.call = take_half_a_chunk};
     prepare_errand(t, &errand);
     wisp_enter(t);

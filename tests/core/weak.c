@@ -64,6 +64,7 @@ static void stays_null_when_its_slot_is_reused_by(const wisp_type *type)
     };
     static wisp_weak old[COUNT];
     wisp_thread *t = open_manual_heap();
+    skip_quarantine(t);
     wisp_enter(t);
     Node *watched = NULL;
     for (size_t i = 0; i < COUNT; i++) {

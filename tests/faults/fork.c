@@ -73,6 +73,7 @@ static void check_inheritance(wisp_thread *t)
 static _Noreturn void finish_child(wisp_thread *t)
 {
     check_inheritance(t);
+    skip_quarantine(t);
     wisp_root_free(shared.list);
     wisp_root_free(shared.map);
     collect_fully(t);

@@ -140,6 +140,7 @@ static size_t bytes_filled_with(wisp_thread *t, wisp_root *list, unsigned char b
 /* One block survives in each page. */
 static wisp_root *make_sparse_pages(wisp_thread *t, size_t bytes)
 {
+    skip_quarantine(t);
     wisp_root *list = keep_blocks(t, bytes);
     fill(t, list, 1);
     thin_out(t, list, BLOCKS_PER_PAGE);
