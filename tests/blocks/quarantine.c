@@ -78,7 +78,10 @@ static void the_quarantine_is_bounded_and_yields_at_the_limit(void)
         for (size_t i = 0; i < 40; i++)
             new_garbage(t, 500 * KIB);
         CHECK_EQ(wisp_collect(t), 0);
-        CHECK(stats_of(t).used_bytes > 0 && stats_of(t).used_bytes <= 8 * MIB);
+        CHECK(stats_of(t).used_bytes <= 8 * MIB);
+        /* Torture keeps a concurrent mark going, so there that was two collections, and the second
+         * made room in the full quarantine. */
+        CHECK(marks_concurrently() || stats_of(t).used_bytes > 0);
     }
     new_garbage(t, 63 * MIB);
     close_heap(t);
