@@ -261,12 +261,8 @@ static void run_layout(const bench_job *job)
     static const struct {
         const char *name;
         void *(*make)(mm_thread *t, size_t count, uint64_t random);
-    } layouts[] = {{"b-tree", make_b_tree},
-                   {"trie", make_trie},
-                   {"chains", make_chains},
-                   {"updated", make_updated},
-                   {"records", make_records},
-                   {"orders", make_orders}};
+    } layouts[] = {{"b-tree", make_b_tree},   {"trie", make_trie},       {"chains", make_chains},
+                   {"updated", make_updated}, {"records", make_records}, {"orders", make_orders}};
     mm_start(job);
     mm_thread *t = mm_attach();
     mm_expect_garbage(false);

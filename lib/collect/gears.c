@@ -179,6 +179,7 @@ static __attribute__((noinline)) size_t scan_row(struct wisp__marker *marker,
     size_t heap_bytes = marker->heap_bytes;
     const uint64_t *scans = marker->page_scans;
     uintptr_t row[ROW_OBJECTS];
+    uintptr_t newest = locals.top[-1];
     size_t fits = (WISP__MARK_STACK_HEADROOM - WISP__EDGE_BUFFER) /
                   wisp__max((size_t)__builtin_popcountll(words), 1);
     size_t count = take_row(&locals, row, words, wisp__min(fits, ROW_OBJECTS));
@@ -208,7 +209,7 @@ static __attribute__((noinline)) size_t scan_row(struct wisp__marker *marker,
     marker->top = locals.top;
     gear->row_credit += (ptrdiff_t)count - WORTH_A_MISS * (ptrdiff_t)(jumps + 1);
     gear->row_credit = gear->row_credit < ROW_OBJECTS ? gear->row_credit : ROW_OBJECTS;
-    if (is_neighbour(last, row[0]))
+    if (is_neighbour(last, newest))
         gear->row_credit = 0;
     return count;
 }

@@ -19,7 +19,7 @@ struct wisp_heap {
     _Atomic uint64_t refusals; /* of allocations with a bad type or count */
     _Atomic uint64_t tortured_allocations;
     struct wisp__vector reported_globals; /* verify_globals.c's own, used only in a pause */
-    wisp_heap *next; /* among all heaps, for fork */
+    wisp_heap *next;                      /* among all heaps, for fork */
     wisp_heap **link_to_it;
 };
 

@@ -15,6 +15,10 @@
 /* Leaving a scope notifies nobody, so the collector also looks this often. */
 #define ARRIVAL_POLL_NS (50 * WISP__US)
 #define LONGEST_BACK_OFF_NS (64 * WISP__MS)
+/* How long, and for how many safepoints, a thread may go on to release a plain mutex. The second
+ * limits what it can allocate unpaid. */
+#define LONGEST_TURN_NS (32 * WISP__MS)
+#define MOST_SAFEPOINTS_IN_A_TURN 64U
 #define STRAGGLER_AFTER_NS (20 * WISP__MS)
 #define NAME_AFTER_NS (250 * WISP__MS)
 #define NAME_AGAIN_AFTER_NS (10 * WISP__SECOND)
@@ -83,6 +87,29 @@ static bool all_will_arrive(struct wisp__world *world, uint64_t busy_patience)
     return true;
 }
 
+/* Only differences mean anything. Relaxed: it is a hint. */
+static uint32_t progress_of_late(const struct wisp__world *world)
+{
+    uint32_t sum = 0;
+    for (const wisp_thread *t = world->threads; t; t = t->next)
+        sum += t->late ? atomic_load_explicit(&t->progress, memory_order_relaxed) : 0;
+    return sum;
+}
+
+/* Whether a late thread sleeps while another runs, which may have a mutex that the first wants. */
+static bool may_be_a_convoy(const struct wisp__world *world)
+{
+    bool one_sleeps = false, one_runs = false;
+    for (const wisp_thread *t = world->threads; t && !(one_sleeps && one_runs); t = t->next) {
+        if (!t->late)
+            continue;
+        bool runs = wisp__thread_activity(atomic_load(&t->system_id)).runnable;
+        one_runs |= runs;
+        one_sleeps |= !runs;
+    }
+    return one_sleeps && one_runs;
+}
+
 /* Waits as long as threads keep arriving. Gives the longest gap between two, or FOREVER. */
 static uint64_t await_arrivals(struct wisp__world *world, uint64_t patience, uint64_t busy_patience)
 {
@@ -90,7 +117,7 @@ static uint64_t await_arrivals(struct wisp__world *world, uint64_t patience, uin
     uint64_t last_arrival = start;
     uint64_t patient_since = start;
     uint64_t longest_gap = 0;
-    for (uint32_t was_late = UINT32_MAX;;) {
+    for (uint32_t was_late = UINT32_MAX, progress_at_arrival = 0;;) {
         uint32_t ticket = wisp__wakeup_ticket(&world->all_arrived);
         /* The clock comes first: time that this thread spent descheduled is nobody's lateness. */
         uint64_t now = wisp__now();
@@ -101,12 +128,20 @@ static uint64_t await_arrivals(struct wisp__world *world, uint64_t patience, uin
             longest_gap = wisp__max(longest_gap, now - last_arrival);
             last_arrival = patient_since = now;
             was_late = late;
+            progress_at_arrival = progress_of_late(world);
         }
         if (late == 0)
             return longest_gap;
         if (now - patient_since >= patience / 2 &&
-            atomic_exchange(&world->request, WISP__STOP_ANYWHERE) == WISP__STOP_AT_POLLS) {
-            patient_since = now - patience / 2;
+            atomic_load(&world->request) == WISP__STOP_AT_POLLS) {
+            if (now - last_arrival < wisp__min(busy_patience, LONGEST_TURN_NS) &&
+                progress_of_late(world) - progress_at_arrival < MOST_SAFEPOINTS_IN_A_TURN &&
+                may_be_a_convoy(world)) {
+                patient_since = now;
+            } else {
+                atomic_store(&world->request, WISP__STOP_ANYWHERE);
+                patient_since = now - patience / 2;
+            }
         } else if (now - patient_since >= patience) {
             /* Even on one processor, they would all have used up their time by then. */
             if (now - last_arrival >= late * busy_patience ||

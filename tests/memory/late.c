@@ -193,6 +193,8 @@ static void a_request_to_stop_ends_a_nap(void)
     close_heap(t);
 }
 
+static _Atomic uint64_t turn_ns; /* spent under the mutex before allocating */
+
 /* Makes small objects, or else a string of this text. */
 static void *allocate_under_a_plain_mutex(void *text)
 {
@@ -202,6 +204,7 @@ static void *allocate_under_a_plain_mutex(void *text)
     while (!atomic_load(&stopping)) {
         wisp_enter(t);
         pthread_mutex_lock(&mutex);
+        compute_for(atomic_load(&turn_ns));
         if (text)
             CHECK(wisp_string_from(t, text));
         else
@@ -254,6 +257,16 @@ static void a_convoy_that_copies_much_still_lets_the_world_stop(void)
     for (int i = 0; i < THREADS; i++)
         join_thread(threads[i]);
     close_heap(t);
+}
+
+/* Each turn with the mutex takes longer than the patience. */
+static void a_slow_convoy_still_lets_the_world_stop(void)
+{
+    if (threads_take_turns())
+        return;
+    turn_ns = 3 * WISP__MS;
+    a_convoy_that_copies_much_still_lets_the_world_stop();
+    turn_ns = 0;
 }
 
 static void *make_garbage_until_stopping(void *arg)
@@ -349,6 +362,7 @@ int main(void)
     TAP_RUN(a_request_to_stop_ends_a_nap);
     TAP_RUN(a_convoy_in_debt_still_lets_the_world_stop);
     TAP_RUN(a_convoy_that_copies_much_still_lets_the_world_stop);
+    TAP_RUN(a_slow_convoy_still_lets_the_world_stop);
     TAP_RUN(a_debtor_hurries_only_to_the_end_of_its_scope);
     TAP_RUN(a_look_for_scopes_sees_even_the_inline_enter);
     TAP_RUN(the_stop_after_a_look_for_scopes_fences);
