@@ -2,8 +2,6 @@
 #ifndef WISP_TESTS_CORE_FIXTURE_H
 #define WISP_TESTS_CORE_FIXTURE_H
 
-#include "world/world.h"
-
 #include "../support.h"
 
 typedef struct Node {
@@ -141,12 +139,6 @@ static inline wisp_thread *open_manual_heap(void)
     config.idle_collect_ms = WISP_OFF;
     config.soft_limit_bytes = SIZE_MAX;
     return open_heap(&config);
-}
-
-/* For a test of what happens to freed memory, which ASan and torture would otherwise hold back. */
-static inline void skip_quarantine(wisp_thread *t)
-{
-    atomic_store(&t->space->quarantine.is_off, true);
 }
 
 /* An on_log that keeps the lines, for log_has. */

@@ -3,6 +3,7 @@
 #include "runtime/heap.h"
 
 #include "gates.h"
+#include "reuse.h"
 
 static void the_dead_are_null_while_the_sweep_is_held_at(const char *step)
 {

@@ -3,6 +3,7 @@
 #include "world/world.h"
 
 #include "gates.h"
+#include "reuse.h"
 
 /* Long enough for a thread that is wrongly free to run to do so. A correct one waits anyway. */
 static void give_others_time(void)

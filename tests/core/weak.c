@@ -1,5 +1,6 @@
 /* Weak pointers (rule 3). */
 #include "fixture.h"
+#include "reuse.h"
 
 typedef struct Twin {
     uint64_t words[sizeof(Node) / sizeof(uint64_t)];

@@ -1,4 +1,5 @@
 /* fork, with no call from the program, whatever the forking thread and the others are doing. */
+#include "../core/reuse.h"
 #include "runtime/heap.h"
 #include "workloads.h"
 

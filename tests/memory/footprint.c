@@ -1,5 +1,6 @@
 /* The footprint against what the kernel charges: side tables, free pages, holes and huge pages. */
 #include "../core/gates.h"
+#include "../core/reuse.h"
 #include "../faults/process.h"
 #include "heap/holes.h"
 #include "heap/scavenge.h"
