@@ -15,6 +15,7 @@
     ((void)(t), (T *)bench_need(GC_MALLOC(MM_FLEX_SIZE(T, f, count))))
 #define MM_NEW_VALUES(t, T, f, count)                                                              \
     ((void)(t), (T *)bench_need(GC_MALLOC_ATOMIC(MM_FLEX_SIZE(T, f, count))))
+#define MM_NEW_BYTES MM_NEW_VALUES
 #define mm_enter(t) ((void)(t))
 #define mm_leave(t) ((void)(t))
 #define mm_free(obj) ((void)(obj))

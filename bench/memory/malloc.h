@@ -8,6 +8,7 @@
 #define MM_NEW_REFS(t, T, f, count)                                                                \
     ((void)(t), (T *)bench_need(mm_malloc(MM_FLEX_SIZE(T, f, count))))
 #define MM_NEW_VALUES MM_NEW_REFS
+#define MM_NEW_BYTES MM_NEW_REFS
 #define mm_attach() NULL
 #define mm_detach(t) ((void)(t))
 #define mm_enter(t) ((void)(t))

@@ -9,6 +9,7 @@
  *   MM_NEW(t, T)               an object whose fields the caller must all set
  *   MM_NEW_REFS(t, T, f, n)    one whose flexible member `f` holds n pointers
  *   MM_NEW_VALUES(t, T, f, n)  one with no pointers at all
+ *   MM_NEW_BYTES(t, T, f, n)   the same, but untyped, and by no peer zeroed
  *   mm_free(obj)
  *   mm_keep(t, obj)            makes `obj` the one root
  *

@@ -11,6 +11,7 @@
 #define MM_NEW(t, T) ((T *)bench_need(WISP_NEW(t, T)))
 #define MM_NEW_REFS(t, T, f, count) ((T *)bench_need(WISP_NEW_FLEX(t, T, count)))
 #define MM_NEW_VALUES MM_NEW_REFS
+#define MM_NEW_BYTES(t, T, f, count) ((T *)bench_need(wisp_new_bytes(t, MM_FLEX_SIZE(T, f, count))))
 #define mm_detach wisp_detach
 #define mm_enter wisp_enter
 #define mm_leave wisp_leave

@@ -2,19 +2,26 @@
  * mixed sizes, reads the cache, and replaces one of its entries. */
 #include "bench/memory/memory.h"
 
-#define PEERS "wisp jemalloc mimalloc bdwgc"
+/* The peers do not zero a buffer, and nor does wisp_new_bytes. "typed" uses WISP_NEW_FLEX, which
+ * does. */
+#define PEERS "wisp wisp:typed jemalloc mimalloc bdwgc"
 
 static const bench_row cache_rows[] = {
     {"cache", "Mixed sizes, with a cache of 200,000 entries", "cache", NULL, PEERS,
-     .size = {200000, 50000, 500}, .slow = true},
+     .size = {200000, 50000, 500}, .slow = true, .targets = {{"time", "jemalloc", 1.5}}},
+    {"cache/double", "The same with buffers twice as large", "cache", "double", PEERS,
+     .size = {200000, 50000, 500}, .slow = true, .targets = {{"time", "jemalloc", 2}}},
+    {"cache/small", "Mixed sizes, with a cache of 100 entries", "cache", "small", PEERS,
+     .size = {200000, 50000, 500}, .targets = {{"time", "jemalloc", 1}}},
     {"latency", "Request latency at 20,000 a second, with a cache of 50,000 entries", "latency",
-     NULL, PEERS, .size = {50000, 20000, 500}, .slow = true},
+     NULL, "wisp jemalloc mimalloc bdwgc", .size = {50000, 20000, 500}, .slow = true},
 };
 BENCH_ROWS(cache_rows);
 
 enum {
     ENTRIES_PER_REQUEST = 16,
     READS_PER_REQUEST = 4,
+    SMALL_CACHE_ENTRIES = 100,
     REQUESTS_PER_SECOND = 20000
 };
 
@@ -29,7 +36,7 @@ typedef struct Entry {
     Bytes *bytes;
     uint64_t key;
 } Entry;
-MM_TYPE(Entry, WISP_FIELDS(WISP_REF(Entry, next, Entry), WISP_REF(Entry, bytes, Bytes)));
+MM_TYPE(Entry, WISP_FIELDS(WISP_REF(Entry, next, Entry), WISP_REF_ANY(Entry, bytes)));
 
 typedef struct Cache {
     size_t count;
@@ -41,6 +48,8 @@ typedef struct Server {
     mm_thread *t;
     Cache *cache;
     uint64_t random;
+    uint32_t scale; /* of the buffers' lengths */
+    bool is_typed;
 } Server;
 
 /* From 16 bytes to 64 KiB. Each doubling is half as common as the one before, but for the first
@@ -54,8 +63,9 @@ static uint32_t draw_length(uint64_t bits)
 static Entry *new_entry(Server *server, Entry *next)
 {
     uint64_t bits = random_next(&server->random);
-    uint32_t length = draw_length(bits);
-    Bytes *bytes = MM_NEW_VALUES(server->t, Bytes, data, length);
+    uint32_t length = draw_length(bits) * server->scale;
+    Bytes *bytes = server->is_typed ? MM_NEW_VALUES(server->t, Bytes, data, length)
+                                    : MM_NEW_BYTES(server->t, Bytes, data, length);
     bytes->length = length;
     memset(bytes->data, (unsigned char)bits, length);
     Entry *entry = MM_NEW(server->t, Entry);
@@ -106,26 +116,37 @@ BENCH_LOOP static uint64_t serve(Server *server)
 static Server start_server(const bench_job *job)
 {
     mm_start(job);
-    Server server = {.t = mm_attach(), .random = 1};
+    size_t count = strcmp(job->variant, "small") == 0 ? SMALL_CACHE_ENTRIES : job->size;
+    Server server = {.t = mm_attach(),
+                     .random = 1,
+                     .scale = strcmp(job->variant, "double") == 0 ? 2 : 1,
+                     .is_typed = bench_has_option(job, "typed")};
     mm_enter(server.t);
-    server.cache = MM_NEW_REFS(server.t, Cache, entries, job->size);
-    server.cache->count = job->size;
+    server.cache = MM_NEW_REFS(server.t, Cache, entries, count);
+    server.cache->count = count;
     mm_keep(server.t, server.cache);
-    for (size_t i = 0; i < job->size; i++)
+    for (size_t i = 0; i < count; i++)
         server.cache->entries[i] = new_entry(&server, NULL);
     mm_leave(server.t);
     return server;
 }
 
+static double time_requests(Server *server, uint64_t requests)
+{
+    uint64_t sum = 0, start = now_ns();
+    for (uint64_t i = 0; i < requests; i++)
+        sum += serve(server);
+    bench_checksum(sum);
+    return (double)(now_ns() - start) / (double)(requests * NS_PER_US);
+}
+
+/* In the first requests a collector's heap grows to its steady size, and takes page faults. */
 static void run_cache(const bench_job *job)
 {
     Server server = start_server(job);
-    uint64_t requests = job->size, sum = 0, start = now_ns();
-    for (uint64_t i = 0; i < requests; i++)
-        sum += serve(&server);
-    bench_metric("time", "us", (double)(now_ns() - start) / (double)(requests * NS_PER_US));
+    bench_metric("time", "us", time_requests(&server, job->size));
+    bench_metric("steady", "us", time_requests(&server, job->size));
     bench_peak_memory();
-    bench_checksum(sum);
     mm_detach(server.t);
 }
 BENCH_WORK("cache", MM_PEER, run_cache);

@@ -16,6 +16,23 @@ struct wisp__cursor {
     char *end;
 };
 
+#define WISP__LARGEST_CLASS_BYTES 16384
+
+/* The slots for one size of a type with a flexible member. */
+struct wisp__size_class {
+    uint16_t cursor_offset; /* from the type's first cursor */
+    uint16_t slot_bytes;
+};
+
+/* By the size in granules. */
+WISP__API extern const struct wisp__size_class
+    wisp__size_classes[(WISP__LARGEST_CLASS_BYTES >> WISP__GRANULE_SHIFT) + 1];
+
+/* If WISP_NEW_FLEX can allocate a type inline, its cursor_offset also holds the offset and the
+ * element size of its flexible member, in 16 bits each. To WISP_NEW that is past every cursor. */
+#define WISP__FLEX_OFFSET_SHIFT 32
+#define WISP__FLEX_SIZE_SHIFT 48
+
 /* The start of every wisp_thread. */
 struct wisp__fast {
     uint32_t depth;          /* open scopes; zero while parked or blocking */
@@ -63,6 +80,12 @@ WISP__API __attribute__((cold)) void *wisp__cast_slow(wisp_thread *t, void *obj,
 WISP__API void wisp__barrier_slow(wisp_thread *t, const void *field, uintptr_t bits);
 WISP__API void wisp__copy(wisp_thread *t, const void *destination, const void *source_or_null,
                           size_t bytes);
+
+/* For at most WISP__LARGEST_CLASS_BYTES. */
+WISP__INLINE struct wisp__size_class wisp__size_class_of(size_t bytes)
+{
+    return wisp__size_classes[(bytes + 15) >> WISP__GRANULE_SHIFT];
+}
 
 WISP__INLINE struct wisp__fast *wisp__fast_of(wisp_thread *t)
 {

@@ -16,28 +16,54 @@ WISP__BEGIN
  * dispose or finalize, during wisp_heap_destroy), or the error of an init hook. */
 WISP__API void *wisp_new(wisp_thread *t, const wisp_type *type, size_t flex_count);
 
-WISP__INLINE void *wisp__new_fixed(wisp_thread *t, const wisp_type *type, size_t size)
+/* Whether the thread is in a scope, and its cursor at `offset` had a slot for `*obj`. */
+WISP__INLINE bool wisp__take_slot(wisp_thread *t, size_t offset, size_t slot_bytes, char **obj)
 {
     struct wisp__fast *fast = wisp__fast_of(t);
-    /* Relaxed: the offset only selects among this thread's own cursors. */
+    if (WISP__UNLIKELY(fast->depth == 0 || offset >= fast->cursor_bytes))
+        return false;
+    struct wisp__cursor *cursor = (struct wisp__cursor *)(void *)(fast->cursors + offset);
+    *obj = cursor->next;
+    if (WISP__UNLIKELY(*obj == cursor->end))
+        return false;
+    cursor->next = *obj + slot_bytes;
+    __builtin_prefetch(*obj + WISP__RUN_BYTES);
+    return true;
+}
+
+WISP__INLINE void *wisp__new_fixed(wisp_thread *t, const wisp_type *type, size_t size)
+{
+    /* Relaxed, here and below: the offset only selects among this thread's own cursors. */
     size_t offset = __atomic_load_n(&type->wisp__state->cursor_offset, __ATOMIC_RELAXED);
-    if (WISP__LIKELY(fast->depth != 0 && offset < fast->cursor_bytes)) {
-        struct wisp__cursor *cursor = (struct wisp__cursor *)(void *)(fast->cursors + offset);
-        char *obj = cursor->next;
-        if (WISP__LIKELY(obj != cursor->end)) {
-            cursor->next = obj + ((size + 15) & ~(size_t)15);
-            __builtin_prefetch(obj + WISP__RUN_BYTES);
-            return wisp__materialize(obj);
-        }
-    }
+    char *obj;
+    if (WISP__LIKELY(wisp__take_slot(t, offset, (size + 15) & ~(size_t)15, &obj)))
+        return wisp__materialize(obj);
     return wisp_new(t, type, 0);
+}
+
+WISP__INLINE void *wisp__new_flex(wisp_thread *t, const wisp_type *type, size_t count)
+{
+    size_t packed = type->wisp__state
+                        ? __atomic_load_n(&type->wisp__state->cursor_offset, __ATOMIC_RELAXED)
+                        : 0;
+    size_t element_bytes = packed >> WISP__FLEX_SIZE_SHIFT;
+    size_t bytes = (packed >> WISP__FLEX_OFFSET_SHIFT & UINT16_MAX) + count * element_bytes;
+    if (WISP__LIKELY(element_bytes != 0 && count <= WISP__LARGEST_CLASS_BYTES &&
+                     bytes <= WISP__LARGEST_CLASS_BYTES)) {
+        struct wisp__size_class slots = wisp__size_class_of(bytes);
+        char *obj;
+        if (WISP__LIKELY(wisp__take_slot(t, (packed & UINT32_MAX) + slots.cursor_offset,
+                                         slots.slot_bytes, &obj)))
+            return wisp__materialize(obj);
+    }
+    return wisp_new(t, type, count);
 }
 
 /* Allocates a T, inline. Otherwise as wisp_new. */
 #define WISP_NEW(t, T) ((T *)wisp__new_fixed((t), WISP_TYPEOF(T), sizeof(T)))
 
-/* Allocates a T with `count` flexible elements, as wisp_new. */
-#define WISP_NEW_FLEX(t, T, count) ((T *)wisp_new((t), WISP_TYPEOF(T), (count)))
+/* Allocates a T with `count` flexible elements, inline. Otherwise as wisp_new. */
+#define WISP_NEW_FLEX(t, T, count) ((T *)wisp__new_flex((t), WISP_TYPEOF(T), (count)))
 
 /* Keeps `obj` alive up to this point: for code that goes on using something that it owns. */
 #define WISP_KEEP(obj) __asm__ volatile("" : : "r"(obj) : "memory")

@@ -86,6 +86,7 @@ static struct census sweep_each_slot(struct wisp__space *space, struct wisp__pag
                                      size_t first)
 {
     struct census census = {0};
+    size_t due = 0;
     size_t stride = page->slot_bytes / WISP__GRANULE_BYTES;
     for (size_t granule = first; granule < first + page->slot_count * stride; granule += stride) {
         unsigned mark = wisp__mark(space, granule);
@@ -99,11 +100,13 @@ static struct census sweep_each_slot(struct wisp__space *space, struct wisp__pag
             census.doomed++;
             if (page->pool->finalizable && !(mark & WISP__MARK_FINALIZED)) {
                 mark |= WISP__MARK_FINALIZED | WISP__MARK_DUE;
-                atomic_fetch_add_explicit(&page->due_finalizers, 1, memory_order_relaxed);
+                due++;
             }
             wisp__set_mark(space, granule, mark & ~(unsigned)WISP__MARK_DOOMED);
         }
     }
+    if (due != 0)
+        atomic_fetch_add_explicit(&page->due_finalizers, (uint16_t)due, memory_order_relaxed);
     return census;
 }
 

@@ -8,21 +8,23 @@
 
 #include "base/report.h"
 #include "containers/bulk.h"
+#include "reflect/hooks.h"
+#include "runtime/unzeroed.h"
 
 struct wisp_string {
     size_t length;
-    char bytes[]; /* one more than length, left zero */
+    char bytes[]; /* then a zero, and then whatever the slot held */
 };
 
-WISP_EXPORT_TYPE(wisp_string, WISP_FIELDS(WISP_VALUE(wisp_string, length),
-                                          WISP_FLEX_VALUES(wisp_string, bytes)));
+WISP_EXPORT_TYPE(wisp_string,
+                 WISP_FIELDS(WISP_VALUE(wisp_string, length), WISP_FLEX_VALUES(wisp_string, bytes)),
+                 .init = wisp__init_by_zeroing);
 
+/* The length stays zero until the bytes are written: a snapshot may look in between. */
 static wisp_string *allocate(wisp_thread *t, size_t length)
 {
-    wisp_string *string = WISP_NEW_FLEX(t, wisp_string, length == SIZE_MAX ? length : length + 1);
-    if (string)
-        string->length = length;
-    return string;
+    return wisp__new_unzeroed(t, WISP_TYPEOF(wisp_string), offsetof(wisp_string, bytes),
+                              length == SIZE_MAX ? length : length + 1);
 }
 
 wisp_string *wisp_string_new(wisp_thread *t, const void *bytes, size_t length)
@@ -32,8 +34,11 @@ wisp_string *wisp_string_new(wisp_thread *t, const void *bytes, size_t length)
         return NULL;
     }
     wisp_string *string = allocate(t, length);
-    if (string && length)
+    if (string && length) {
+        string->bytes[length] = '\0';
         wisp__bulk_copy(t, string->bytes, bytes, length);
+        string->length = length;
+    }
     return string;
 }
 
@@ -62,9 +67,13 @@ wisp_string *wisp_string_format(wisp_thread *t, const char *format, ...)
         bool in_bulk = wisp__bulk_begin(t, (size_t)length);
         errno = errno_for_format;
         va_start(arguments, format);
-        (void)vsnprintf(string->bytes, (size_t)length + 1, format, arguments);
+        int written = vsnprintf(string->bytes, (size_t)length + 1, format, arguments);
         va_end(arguments);
+        /* Less is written if an argument has changed, or the C library has run out of memory. */
+        size_t valid = written < 0 ? 0 : wisp__min((size_t)written, (size_t)length);
+        memset(string->bytes + valid, 0, (size_t)length + 1 - valid);
         wisp__bulk_end(t, in_bulk);
+        string->length = (size_t)length;
     }
     return string;
 }

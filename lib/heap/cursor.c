@@ -8,6 +8,11 @@
 #include "heap/marks.h"
 #include "heap/poison.h"
 
+/* Beyond this much of a run, the processor prefetches by itself. */
+#define PREFETCH_BYTES ((size_t)1024)
+/* One less than a batch has bits, so that its last run ends at a clear one. */
+#define MOST_BATCH_SLOTS ((size_t)63)
+
 bool wisp__cursors_reach(struct wisp__cursors *cursors, uint32_t pool_number)
 {
     if (pool_number < cursors->count)
@@ -33,14 +38,15 @@ void wisp__cursor_take_window(struct wisp__space *space, struct wisp__cursors *c
                               struct wisp__pool_cursor *cursor, struct wisp__page *page)
 {
     size_t bytes = cursor->window_bytes ? cursor->window_bytes : WISP__FIRST_WINDOW_BYTES;
-    cursor->window_bytes = (uint32_t)wisp__min(2 * bytes, WISP__PAGE_BYTES);
+    cursor->window_bytes = (uint16_t)wisp__min(2 * bytes, WISP__PAGE_BYTES);
     size_t end = page->slot_count;
     if (bytes < WISP__PAGE_BYTES)
         end = wisp__min(end, page->next_slot + wisp__max(1, bytes / page->slot_bytes));
     cursor->window = wisp__slot_granule(space, page, page->next_slot);
     cursor->window_end = wisp__slot_granule(space, page, end);
     cursor->window_all_free = page->all_free;
-    cursor->window_zeroed = page->zeroed;
+    cursor->zeroes_runs = !page->zeroed && !cursor->pool->is_unzeroed;
+    cursor->slot_bytes = (uint16_t)page->slot_bytes;
     wisp__step("cursor.cutting");
     page->next_slot = (uint16_t)end;
     if (end < page->slot_count)
@@ -53,46 +59,149 @@ void wisp__cursor_take_window(struct wisp__space *space, struct wisp__cursors *c
     }
 }
 
-bool wisp__cursor_take_run(struct wisp__space *space, struct wisp__cursors *cursors,
-                           struct wisp__pool_cursor *cursor)
+WISP__INLINE void open_run(const struct wisp__space *space, struct wisp__pool_cursor *cursor,
+                           char *start, size_t bytes)
 {
-    size_t first = cursor->window;
-    size_t end = cursor->window_end;
-    if (first == end)
-        return false;
-    size_t stride = cursor->pool->slot_bytes / WISP__GRANULE_BYTES;
-    while (!cursor->window_all_free && first < end && wisp__mark(space, first) != WISP__MARK_FREE)
-        first += stride;
-    /* A run is at most as long as allocation prefetches ahead, so zeroing it hits the cache. */
-    uint32_t most_slots = (uint32_t)WISP__RUN_BYTES / (uint32_t)cursor->pool->slot_bytes;
-    end = wisp__min(end, first + wisp__max(most_slots, 1) * stride);
-    if (!cursor->window_all_free) {
-        size_t limit = end;
-        for (end = first; end < limit && wisp__mark(space, end) == WISP__MARK_FREE;)
-            end += stride;
-    }
-    cursor->window = end;
-    if (first == end)
-        return false;
-
-    size_t bytes = (end - first) * WISP__GRANULE_BYTES;
-    char *start = wisp__address_of(space, first);
     if (WISP__UNLIKELY(space->poisons))
         wisp__unpoison(start, bytes);
-    if (!cursor->window_zeroed)
-        memset(start, 0, bytes);
     cursor->run.end = NULL;
     atomic_signal_fence(memory_order_seq_cst);
     cursor->run.next = start;
     atomic_signal_fence(memory_order_seq_cst);
     cursor->run.end = start + bytes;
+    atomic_signal_fence(memory_order_seq_cst);
+    if (cursor->zeroes_runs)
+        memset(start, 0, bytes);
+}
+
+/* Gives the colour to stamp with. */
+static uint8_t begin_stamping(const struct wisp__space *space,
+                              const struct wisp__pool_cursor *cursor)
+{
     wisp__step("cursor.stamping");
     /* Pairs with the acquire in weak get's slow path: whoever sees the stamp sees that the sweeper
      * cleared the serial of the slot's last object. */
     wisp__fence(memory_order_release);
-    wisp__marks_fill(space, first, end, stride, wisp__colour_of_new(space, cursor->pool->layout));
+    return wisp__colour_of_new(space, cursor->pool->layout);
+}
+
+static void count_stamped(const struct wisp__space *space, struct wisp__cursors *cursors,
+                          const struct wisp__pool_cursor *cursor, size_t bytes)
+{
     wisp__cursors_note_floating(space, cursors, cursor->pool, bytes);
     cursors->uncounted_bytes += bytes;
+}
+
+WISP__INLINE void prefetch(const char *start, size_t bytes)
+{
+    bytes = wisp__min(bytes, PREFETCH_BYTES);
+    /* Four lines at a time, so that the many short runs all take the same branch. */
+    for (size_t at = 0; at < bytes; at += 4 * WISP__CACHE_LINE)
+#pragma GCC unroll 4
+        for (size_t line = 0; line < 4; line++)
+            __builtin_prefetch(start + wisp__min(at + line * WISP__CACHE_LINE, bytes - 1));
+}
+
+static __attribute__((noinline)) void take_run_of_free_window(struct wisp__space *space,
+                                                              struct wisp__cursors *cursors,
+                                                              struct wisp__pool_cursor *cursor)
+{
+    size_t stride = cursor->slot_bytes / WISP__GRANULE_BYTES;
+    size_t first = cursor->window;
+    size_t end = wisp__min(cursor->window_end, first + cursor->pool->slots_per_run * stride);
+    size_t bytes = (end - first) * WISP__GRANULE_BYTES;
+    cursor->window = end;
+    open_run(space, cursor, wisp__address_of(space, first), bytes);
+    if (cursor->pool->is_unzeroed)
+        prefetch(cursor->run.next, bytes);
+    wisp__marks_fill(space, first, end, stride, begin_stamping(space, cursor));
+    count_stamped(space, cursors, cursor, bytes);
+}
+
+/* Gives the bytes in the batch. */
+static size_t stamp_batch(struct wisp__space *space, const struct wisp__pool_cursor *cursor,
+                          uint8_t mark)
+{
+    size_t stride = cursor->slot_bytes / WISP__GRANULE_BYTES;
+    size_t count = 0;
+    _Atomic uint8_t *marks = &space->marks[cursor->batch_start];
+    for (uint64_t slots = cursor->batch; slots != 0; slots &= slots - 1, count++)
+        atomic_store_explicit(&marks[(size_t)__builtin_ctzll(slots) * stride], mark,
+                              memory_order_relaxed);
+    return count * cursor->slot_bytes;
+}
+
+/* A bit for each free slot in [first, end). No branch depends on a mark, so their misses overlap.
+ */
+static uint64_t free_slots(const _Atomic uint8_t *marks, size_t first, size_t end, size_t stride)
+{
+    uint64_t slots = 0;
+    for (size_t at = end; at != first;) {
+        at -= stride;
+        slots =
+            2 * slots + (atomic_load_explicit(&marks[at], memory_order_relaxed) == WISP__MARK_FREE);
+    }
+    return slots;
+}
+
+/* False if the window has no more free slots. */
+static __attribute__((noinline)) bool take_batch(struct wisp__space *space,
+                                                 struct wisp__cursors *cursors,
+                                                 struct wisp__pool_cursor *cursor)
+{
+    size_t stride = cursor->slot_bytes / WISP__GRANULE_BYTES;
+    size_t span = wisp__min(2 * (size_t)cursor->pool->slots_per_run, MOST_BATCH_SLOTS) * stride;
+    uint64_t slots = 0;
+    while (slots == 0) {
+        size_t first = cursor->window;
+        if (first == cursor->window_end)
+            return false;
+        cursor->batch_start = (uint32_t)first;
+        cursor->window = wisp__min(cursor->window_end, first + span);
+        slots = free_slots(space->marks, first, cursor->window, stride);
+    }
+    for (size_t at = cursor->window; at < wisp__min(cursor->window + span, cursor->window_end);
+         at += wisp__max(stride, WISP__CACHE_LINE))
+        __builtin_prefetch((const void *)&space->marks[at]);
+    atomic_signal_fence(memory_order_seq_cst);
+    cursor->batch = slots;
+    atomic_signal_fence(memory_order_seq_cst);
+    count_stamped(space, cursors, cursor,
+                  stamp_batch(space, cursor, begin_stamping(space, cursor)));
+    return true;
+}
+
+/* The first adjacent slots of a batch that is not empty. */
+WISP__INLINE char *first_run_of_batch(const struct wisp__space *space,
+                                      const struct wisp__pool_cursor *cursor, size_t *bytes)
+{
+    size_t first = (size_t)__builtin_ctzll(cursor->batch);
+    *bytes = (size_t)__builtin_ctzll(~(cursor->batch >> first)) * cursor->slot_bytes;
+    return wisp__address_of(space, cursor->batch_start) + first * cursor->slot_bytes;
+}
+
+bool wisp__cursor_take_run(struct wisp__space *space, struct wisp__cursors *cursors,
+                           struct wisp__pool_cursor *cursor)
+{
+    if (cursor->batch == 0) {
+        if (cursor->window == cursor->window_end)
+            return false;
+        if (cursor->window_all_free) {
+            take_run_of_free_window(space, cursors, cursor);
+            return true;
+        }
+        if (!take_batch(space, cursors, cursor))
+            return false;
+    }
+    size_t bytes;
+    char *start = first_run_of_batch(space, cursor, &bytes);
+    open_run(space, cursor, start, bytes);
+    cursor->batch &=
+        (cursor->batch | (cursor->batch - 1)) + 1; /* clears the lowest adjacent bits */
+    if (cursor->batch != 0 || take_batch(space, cursors, cursor)) {
+        start = first_run_of_batch(space, cursor, &bytes);
+        prefetch(start, bytes);
+    }
     return true;
 }
 
@@ -110,9 +219,10 @@ size_t wisp__cursors_revoke(struct wisp__space *space, struct wisp__cursors *cur
                 wisp__poison(space, cursor->run.next, (size_t)(cursor->run.end - cursor->run.next));
             freed += (size_t)(cursor->run.end - cursor->run.next);
         }
+        freed += stamp_batch(space, cursor, WISP__MARK_FREE);
         /* Each pause quarters the next window. A busy cursor soon doubles it again, and one that
          * has fallen quiet goes back to the first size. */
-        uint32_t quarter = cursor->window_bytes / 4;
+        uint16_t quarter = cursor->window_bytes / 4;
         *cursor = (struct wisp__pool_cursor){
             .pool = cursor->pool, .window_bytes = quarter > WISP__FIRST_WINDOW_BYTES ? quarter : 0};
     }

@@ -1,8 +1,13 @@
 /* One thread's cursors: where its next object of each pool comes from.
  *
- * A cursor owns a window, a range of slots cut from one page. From the window it takes runs of free
- * slots, zeroes them and stamps them with the current colour; allocation then bumps through the
- * run. Only the owner touches its cursors, in a scope, except that the pause revokes them all. */
+ * A cursor owns a window, a range of slots cut from one page. It takes free slots from the window
+ * and stamps them with the current colour. Adjacent ones make a run, which it zeroes; allocation
+ * then bumps through the run. Among survivors the runs are short, so there it stamps a batch of
+ * slots at once, and cuts runs from that.
+ *
+ * - A stamped slot that holds no object is in the run or in the batch. One in the batch is not yet
+ *   zeroed, so no marker may read it: it is born marked, or else read only in a pause.
+ * - Only the owner touches its cursors, in a scope, except that each pause revokes them all. */
 #ifndef WISP_HEAP_CURSOR_H
 #define WISP_HEAP_CURSOR_H
 
@@ -18,11 +23,14 @@ struct wisp__pool_cursor {
     struct wisp__pool *pool;
     size_t window; /* the next granule to look at */
     size_t window_end;
-    uint32_t window_bytes; /* of the next window; zero for the first size */
+    uint64_t batch;       /* a bit for each slot */
+    uint32_t batch_start; /* the granule of the slot that bit zero stands for */
     uint32_t next_active;
+    uint16_t window_bytes; /* of the next window; zero for the first size */
+    uint16_t slot_bytes;   /* the pool's, which is on another cache line */
     bool active;
     bool window_all_free;
-    bool window_zeroed;
+    bool zeroes_runs;
 };
 
 _Static_assert(sizeof(struct wisp__pool_cursor) == WISP__CURSOR_BYTES, "layouts index cursors");
@@ -31,7 +39,7 @@ struct wisp__cursors {
     struct wisp__pool_cursor *by_pool_number;
     size_t count;
     uint32_t first_active;  /* the list of those that have had a window since the last pause */
-    size_t uncounted_bytes; /* in runs that pacing has not yet been told of */
+    size_t uncounted_bytes; /* stamped, but pacing has not yet been told */
     size_t floating_bytes;  /* born marked, since the last pause */
 };
 
@@ -55,8 +63,8 @@ void wisp__cursor_take_window(struct wisp__space *space, struct wisp__cursors *c
 bool wisp__cursor_take_run(struct wisp__space *space, struct wisp__cursors *cursors,
                            struct wisp__pool_cursor *cursor);
 
-/* Frees the unused tail of each run, so that a stale stack word cannot revive, trace or finalize a
- * slot that never held an object. Gives the bytes freed. */
+/* Frees each batch, and the unused tail of each run, so that a stale stack word cannot revive,
+ * trace or finalize a slot that never held an object. Gives the bytes freed. */
 size_t wisp__cursors_revoke(struct wisp__space *space, struct wisp__cursors *cursors);
 
 #endif

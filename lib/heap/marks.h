@@ -1,7 +1,7 @@
 /* The mark byte of each granule. Only the first granule of a slot in use is not FREE.
  *
- *   FREE -> colour              a thread takes the slot in a run
- *   colour -> FREE              the pause revokes the unused tail of a run
+ *   FREE -> colour              a thread takes the slot in a run or a batch
+ *   colour -> FREE              the pause revokes it unused
  *   old colour -> colour        the marker reaches it
  *   old colour -> colour|DOOMED the marker reaches it only from an unreachable finalizable object
  *   old colour -> FREE          the sweeper, after it clears the serial
@@ -123,13 +123,46 @@ static inline size_t wisp__next_mark_with(const struct wisp__space *space, size_
     return end;
 }
 
-/* Loops over the objects of a page in use whose marks have one of `bits`. */
+struct wisp__mark_walk {
+    size_t word; /* the next to read */
+    size_t end_word;
+    uint64_t found; /* in the word before: the lowest bit of each mark that is yet to be given */
+    bool has_ended;
+};
+
+static inline struct wisp__mark_walk wisp__walk_marks(const struct wisp__space *space,
+                                                      const struct wisp__page *page)
+{
+    return (struct wisp__mark_walk){
+        .word = wisp__slot_granule(space, page, 0) / 8,
+        .end_word = wisp__slot_granule(space, page, page->slot_count - 1U) / 8 + 1};
+}
+
+/* Reads each word once: reading it again after a store to one of its marks would stall. */
+static inline bool wisp__walk_to_mark_with(const struct wisp__space *space,
+                                           struct wisp__mark_walk *walk, unsigned bits,
+                                           size_t *granule)
+{
+    const wisp__mark_word *words = (const void *)space->marks;
+    while (walk->found == 0) {
+        if (walk->word == walk->end_word)
+            return false;
+        uint64_t set =
+            __atomic_load_n(&words[walk->word++], __ATOMIC_RELAXED) & WISP__EVERY_BYTE(bits);
+        walk->found = (((set & WISP__EVERY_BYTE(127)) + WISP__EVERY_BYTE(127)) | set) >> 7 &
+                      WISP__EVERY_BYTE(1);
+    }
+    *granule = (walk->word - 1) * 8 + (size_t)__builtin_ctzll(walk->found) / 8;
+    walk->found &= walk->found - 1;
+    return true;
+}
+
+/* Loops over the objects of a page in use whose marks have one of `bits`. If the body changes the
+ * marks of later objects, the loop may go by their old ones. */
 #define WISP__EACH_MARK_WITH(space, page, bits, granule)                                           \
-    for (size_t granule = wisp__slot_granule((space), (page), 0),                                  \
-                granule##_end = wisp__slot_granule((space), (page), (page)->slot_count - 1U) + 1;  \
-         (granule = wisp__next_mark_with((space), granule, granule##_end, (bits))) <               \
-         granule##_end;                                                                            \
-         granule++)
+    for (struct wisp__mark_walk granule##_walk = wisp__walk_marks((space), (page));                \
+         !granule##_walk.has_ended; granule##_walk.has_ended = true)                               \
+        for (size_t granule; wisp__walk_to_mark_with((space), &granule##_walk, (bits), &(granule));)
 
 /* Sets the mark of each slot in [first, end), for slots of `stride` granules. */
 void wisp__marks_fill(struct wisp__space *space, size_t first, size_t end, size_t stride,

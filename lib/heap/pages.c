@@ -1,6 +1,10 @@
 /* The free bitmap and its hint are sequentially consistent. Setting a bit thereby hands the page's
  * contents to whoever clears it, and a thread that raises the hint past a chunk either sees a bit
- * that was just set there, or its setter sees the raised hint. */
+ * that was just set there, or its setter sees the raised hint.
+ *
+ * Each longer length has a hint of its own, before which no such run starts. Offers leave these to
+ * the next search, which lowers them to `lowest_offer`. Two searches that race can leave one too
+ * high, so no request is refused until a search without them has failed too. */
 #include "heap/pages.h"
 
 #include <sched.h>
@@ -15,10 +19,10 @@ static uint64_t bit_of(size_t page)
     return (uint64_t)1 << (page % WISP__CHUNK_PAGES);
 }
 
-static void lower_hint(struct wisp__space *space, size_t chunk)
+static void lower(_Atomic size_t *hint, size_t chunk)
 {
-    size_t hint = atomic_load(&space->first_free_chunk);
-    while (chunk < hint && !atomic_compare_exchange_weak(&space->first_free_chunk, &hint, chunk))
+    size_t seen = atomic_load(hint);
+    while (chunk < seen && !atomic_compare_exchange_weak(hint, &seen, chunk))
         continue;
 }
 
@@ -28,13 +32,14 @@ static void raise_hint_past(struct wisp__space *space, size_t chunk)
     if (atomic_load(&space->first_free_chunk) == chunk &&
         atomic_compare_exchange_strong(&space->first_free_chunk, &hint, chunk + 1) &&
         atomic_load(&space->free[chunk]) != 0)
-        lower_hint(space, chunk);
+        lower(&space->first_free_chunk, chunk);
 }
 
 void wisp__chunk_offer(struct wisp__space *space, size_t chunk, uint64_t pages)
 {
     atomic_fetch_or(&space->free[chunk], pages);
-    lower_hint(space, chunk);
+    lower(&space->first_free_chunk, chunk);
+    lower(&space->lowest_offer, chunk);
 }
 
 /* How many of the pages [at, end) lie in the chunk of `at`. */
@@ -68,13 +73,14 @@ static bool claim_run(struct wisp__space *space, size_t first, size_t count)
     return true;
 }
 
-/* The first run of `count` pages that looks free. */
-static size_t find_run(struct wisp__space *space, size_t count, size_t page_count)
+/* The first run of `count` pages that looks free, in the chunks from `from` on. */
+static size_t find_run_from(struct wisp__space *space, size_t from, size_t count, size_t page_count)
 {
     size_t start = 0;
     size_t length = 0;
-    for (size_t chunk = atomic_load(&space->first_free_chunk);
+    for (size_t chunk = wisp__max(from, atomic_load(&space->first_free_chunk));
          chunk < page_count / WISP__CHUNK_PAGES; chunk++) {
+        wisp__step("pages.searching");
         uint64_t bits = atomic_load(&space->free[chunk]);
         if (bits == 0)
             raise_hint_past(space, chunk);
@@ -95,6 +101,30 @@ static size_t find_run(struct wisp__space *space, size_t count, size_t page_coun
     return WISP__NO_PAGE;
 }
 
+static void lower_run_hints(struct wisp__space *space)
+{
+    if (atomic_load(&space->lowest_offer) == SIZE_MAX)
+        return;
+    /* The offer may have lengthened a run that starts in the chunk before. */
+    size_t chunk = wisp__less(atomic_exchange(&space->lowest_offer, SIZE_MAX), 1);
+    for (size_t count = 2; count <= WISP__CHUNK_PAGES; count++)
+        lower(&space->run_hints[count], chunk);
+}
+
+/* Does not go over the same short gaps as the last search did. */
+static size_t find_hinted_run(struct wisp__space *space, size_t count, size_t page_count)
+{
+    lower_run_hints(space);
+    size_t hinted = wisp__min(count, WISP__CHUNK_PAGES);
+    size_t hint = atomic_load(&space->run_hints[hinted]);
+    size_t first = find_run_from(space, hint, hinted, page_count);
+    size_t reached = wisp__min(first, page_count) / WISP__CHUNK_PAGES;
+    wisp__step("pages.hinting");
+    if (reached > hint)
+        atomic_compare_exchange_strong(&space->run_hints[hinted], &hint, reached);
+    return count == hinted ? first : find_run_from(space, reached, count, page_count);
+}
+
 /* Relaxed: the count guards no memory. */
 static bool count_as_used(struct wisp__space *space, size_t count)
 {
@@ -111,18 +141,21 @@ size_t wisp__pages_take(struct wisp__space *space, size_t count)
 {
     if (!count_as_used(space, count))
         return WISP__NO_PAGE;
-    for (;;) {
+    for (bool uses_hints = count > 1;;) {
         size_t seen_count = wisp__page_count(space);
         size_t steps = atomic_load(&space->scavenger_steps);
-        size_t first = find_run(space, count, seen_count);
+        size_t first = uses_hints ? find_hinted_run(space, count, seen_count)
+                                  : find_run_from(space, 0, count, seen_count);
         if (first != WISP__NO_PAGE) {
             if (claim_run(space, first, count))
                 return first;
         } else if (!wisp__space_grow(space, seen_count, count)) {
-            if (steps % 2 == 0 && steps == atomic_load(&space->scavenger_steps))
+            if (uses_hints)
+                uses_hints = false;
+            else if (steps % 2 == 0 && steps == atomic_load(&space->scavenger_steps))
                 break;
-            /* The room may be in the pages that the scavenger held. */
-            sched_yield();
+            else /* The room may be in the pages that the scavenger held. */
+                sched_yield();
         }
     }
     atomic_fetch_sub_explicit(&space->used_pages, count, memory_order_relaxed);

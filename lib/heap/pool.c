@@ -3,12 +3,24 @@
 
 #include "base/check.h"
 #include "base/offheap.h"
+#include "reflect/hooks.h"
+
+/* The sizes over `before`, and up to `bytes`. */
+#define CLASS(index, before, bytes)                                                                \
+    [(before) / WISP__GRANULE_BYTES + 1 ...(bytes) /                                               \
+        WISP__GRANULE_BYTES] = {(index)*WISP__CURSOR_BYTES, (bytes)}
 
 /* Above 1 KiB, each is the largest size that fits as many slots in a page. */
-const uint16_t wisp__flex_slot_sizes[] = {16,   32,   48,   64,   80,    96,   112,  128,  160,
-                                          192,  224,  256,  320,  384,   448,  512,  640,  768,
-                                          896,  1024, 1296, 1552, 1808,  2048, 2720, 3264, 3632,
-                                          4096, 5456, 6544, 8192, 10912, 16384};
+__extension__ const struct wisp__size_class wisp__size_classes[] = {
+    [0] = {0, 16},          CLASS(0, 0, 16),        CLASS(1, 16, 32),      CLASS(2, 32, 48),
+    CLASS(3, 48, 64),       CLASS(4, 64, 80),       CLASS(5, 80, 96),      CLASS(6, 96, 112),
+    CLASS(7, 112, 128),     CLASS(8, 128, 160),     CLASS(9, 160, 192),    CLASS(10, 192, 224),
+    CLASS(11, 224, 256),    CLASS(12, 256, 320),    CLASS(13, 320, 384),   CLASS(14, 384, 448),
+    CLASS(15, 448, 512),    CLASS(16, 512, 640),    CLASS(17, 640, 768),   CLASS(18, 768, 896),
+    CLASS(19, 896, 1024),   CLASS(20, 1024, 1296),  CLASS(21, 1296, 1552), CLASS(22, 1552, 1808),
+    CLASS(23, 1808, 2048),  CLASS(24, 2048, 2720),  CLASS(25, 2720, 3264), CLASS(26, 3264, 3632),
+    CLASS(27, 3632, 4096),  CLASS(28, 4096, 5456),  CLASS(29, 5456, 6544), CLASS(30, 6544, 8192),
+    CLASS(31, 8192, 10912), CLASS(32, 10912, 16384)};
 
 static uint64_t scan_of(const struct wisp__layout *layout, size_t slot_bytes)
 {
@@ -59,6 +71,8 @@ struct wisp__pool *wisp__pool_for(struct wisp__space *space, const struct wisp__
     pool->layout = layout;
     pool->slot_bytes = large ? 0 : placement.slot_bytes;
     pool->slots_per_page = (uint16_t)(large ? 1 : WISP__PAGE_BYTES / placement.slot_bytes);
+    pool->slots_per_run = (uint16_t)wisp__max(WISP__RUN_BYTES / placement.slot_bytes, 1);
+    pool->is_unzeroed = layout->type->init == wisp__init_by_zeroing;
     pool->scan = scan_of(layout, pool->slot_bytes);
     pool->finalizable = layout->has_dispose || layout->has_finalize;
     /* Listed before it can be found, so that no pause misses a pool in use, even after fork. The

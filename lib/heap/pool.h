@@ -7,7 +7,7 @@
 
 #include "heap/space.h"
 
-#define WISP__LARGEST_SLOT (WISP__PAGE_BYTES / 2)
+#define WISP__LARGEST_SLOT ((size_t)WISP__LARGEST_CLASS_BYTES)
 /* In wisp__pool.scan: the marker must follow the layout's ops. */
 #define WISP__SCAN_BY_OPS ((uint64_t)1 << 63)
 
@@ -17,7 +17,9 @@ struct wisp__pool {
     size_t slot_bytes; /* zero for large objects, which take whole pages */
     uint64_t scan;     /* one bit per word that is a strong pointer, or WISP__SCAN_BY_OPS */
     uint16_t slots_per_page;
+    uint16_t slots_per_run; /* at most */
     bool finalizable;
+    bool is_unzeroed; /* see wisp__init_by_zeroing */
     _Alignas(WISP__CACHE_LINE) struct wisp__stack pages;
 };
 
@@ -27,8 +29,6 @@ struct wisp__placement {
     size_t slot_bytes; /* a large object if over WISP__LARGEST_SLOT */
 };
 
-extern const uint16_t wisp__flex_slot_sizes[WISP__POOLS_PER_FLEX_TYPE - 1];
-
 static inline struct wisp__placement wisp__place(const struct wisp__layout *layout, size_t bytes)
 {
     size_t align = wisp__max(layout->type->align, WISP__GRANULE_BYTES);
@@ -37,19 +37,11 @@ static inline struct wisp__placement wisp__place(const struct wisp__layout *layo
         return (struct wisp__placement){layout->first_pool, bytes};
     if (bytes > WISP__LARGEST_SLOT)
         return (struct wisp__placement){layout->first_pool + WISP__POOLS_PER_FLEX_TYPE - 1, bytes};
-    size_t index = bytes / WISP__GRANULE_BYTES - 1;
-    if (bytes > 128) {
-        /* Four sizes per doubling. The table's are at least those, so at most step down. */
-        size_t log = 63 - (size_t)__builtin_clzll(bytes - 1);
-        index =
-            wisp__min(4 * (log - 6) + ((bytes - 1) >> (log - 2)), WISP__POOLS_PER_FLEX_TYPE - 2);
-        while (wisp__flex_slot_sizes[index - 1] >= bytes)
-            index--;
-        while (wisp__flex_slot_sizes[index] & (align - 1))
-            index++;
-    }
-    return (struct wisp__placement){layout->first_pool + (uint32_t)index,
-                                    wisp__flex_slot_sizes[index]};
+    struct wisp__size_class slots = wisp__size_class_of(bytes);
+    while (slots.slot_bytes & (align - 1))
+        slots = wisp__size_class_of(slots.slot_bytes + 1U);
+    return (struct wisp__placement){layout->first_pool + slots.cursor_offset / WISP__CURSOR_BYTES,
+                                    slots.slot_bytes};
 }
 
 /* Finds or makes the pool, without a lock. NULL without memory. */

@@ -106,6 +106,9 @@ struct wisp__space {
     _Atomic size_t hole_bytes;
     _Atomic size_t scavenger_steps;  /* odd while the scavenger holds free pages */
     _Atomic size_t first_free_chunk; /* a hint: no earlier chunk has a free page */
+    /* See pages.c, for these two. */
+    _Atomic size_t lowest_offer; /* a chunk, or SIZE_MAX */
+    _Atomic size_t run_hints[WISP__CHUNK_PAGES + 1];
 };
 
 /* `config` has its defaults filled in, but for reserve_bytes and max_bytes. */

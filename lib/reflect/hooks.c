@@ -1,5 +1,7 @@
 #include "reflect/hooks.h"
 
+#include <string.h>
+
 #include <wisp/object.h>
 
 static int init_field(wisp_thread *t, const wisp_field *field, char *self, size_t count)
@@ -21,6 +23,12 @@ int wisp__run_init(wisp_thread *t, const struct wisp__layout *layout, void *self
             error = init_field(t, field, self, field == layout->flex ? flex_count : field->count);
     }
     return error || !type->init ? error : type->init(t, self);
+}
+
+int wisp__init_by_zeroing(wisp_thread *t, void *self)
+{
+    memset(self, 0, wisp_size_of(t, self));
+    return 0;
 }
 
 void wisp__run_dispose(wisp_thread *t, const wisp_type *type, void *self)

@@ -163,15 +163,31 @@ static struct wisp__layout *new_layout(const struct wisp__layout *summary)
     return layout;
 }
 
+/* Zero if the inline paths cannot allocate the type. They run no hook, and work out the slot from
+ * the size rounded up to 16, or from the end of the last flexible element. */
+static size_t inline_cursor_offset(const struct wisp__layout *layout)
+{
+    const size_t granule = (size_t)1 << WISP__GRANULE_SHIFT;
+    const wisp_type *type = layout->type;
+    const wisp_field *flex = layout->flex;
+    size_t offset = (size_t)layout->first_pool * WISP__CURSOR_BYTES;
+    if (layout->has_init)
+        return 0;
+    if (!flex)
+        return type->size % type->align == 0 ? offset : 0;
+    if (type->align > granule || flex->offset + flex->size > WISP__LARGEST_CLASS_BYTES ||
+        type->size > wisp__max(wisp__round_up(flex->offset, granule), granule))
+        return 0;
+    return offset | flex->offset << WISP__FLEX_OFFSET_SHIFT | flex->size << WISP__FLEX_SIZE_SHIFT;
+}
+
 static void publish(struct wisp__layout *layout)
 {
     const wisp_type *type = layout->type;
     layout->earlier = latest;
     latest = layout;
-    /* The inline path runs no hook, and takes the slot to be the size rounded up to 16. */
-    if (!layout->flex && !layout->has_init && type->size % type->align == 0)
-        __atomic_store_n(&type->wisp__state->cursor_offset,
-                         (size_t)layout->first_pool * WISP__CURSOR_BYTES, __ATOMIC_RELAXED);
+    __atomic_store_n(&type->wisp__state->cursor_offset, inline_cursor_offset(layout),
+                     __ATOMIC_RELAXED);
     /* Release pairs with the acquire in wisp__layout_if_ready. */
     __atomic_store_n(&type->wisp__state->layout, (char *)layout + layout->level, __ATOMIC_RELEASE);
 }

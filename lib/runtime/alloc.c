@@ -30,26 +30,29 @@ struct zeroing {
     struct wisp__space *space;
     size_t first;
     size_t bytes;
+    size_t bytes_to_zero;
 };
 
 static void zero_pages(void *arg)
 {
     const struct zeroing *zeroing = arg;
     for (size_t done = 0; done < zeroing->bytes; done += WISP__PAGE_BYTES)
-        if (!wisp__page_make_resident(zeroing->space, zeroing->first + done / WISP__PAGE_BYTES))
+        if (!wisp__page_make_resident(zeroing->space, zeroing->first + done / WISP__PAGE_BYTES) &&
+            done < zeroing->bytes_to_zero)
             memset(zeroing->space->base + zeroing->first * WISP__PAGE_BYTES + done, 0,
-                   wisp__min(zeroing->bytes - done, WISP__PAGE_BYTES));
+                   wisp__min(zeroing->bytes_to_zero - done, WISP__PAGE_BYTES));
 }
 
 static void *make_large(wisp_thread *t, const struct wisp__need *need)
 {
     struct wisp__space *space = t->space;
-    struct zeroing zeroing = {space, (size_t)(need->memory - space->base) / WISP__PAGE_BYTES,
-                              need->placement.slot_bytes};
+    size_t bytes = need->placement.slot_bytes;
+    struct zeroing zeroing = {space, (size_t)(need->memory - space->base) / WISP__PAGE_BYTES, bytes,
+                              need->pool->is_unzeroed ? WISP__GRANULE_BYTES : bytes};
     if (WISP__UNLIKELY(space->poisons))
         wisp__unpoison(need->memory, zeroing.bytes);
     /* Until they are assigned, a collection sees nothing in these pages. */
-    if (zeroing.bytes > ZERO_IN_SCOPE_BYTES)
+    if (zeroing.bytes_to_zero > ZERO_IN_SCOPE_BYTES)
         wisp__run_suspended(t->host, zero_pages, &zeroing);
     else
         zero_pages(&zeroing);
@@ -75,7 +78,7 @@ static void pay_for_finalizers(wisp_thread *t, struct wisp__pool_cursor *cursor,
     t->bytes_since_finalizable = 0;
     /* Small windows make for many short waits, in place of a few long ones. */
     if (wisp__pace_finalizers(collector, t, bytes))
-        cursor->window_bytes = (uint32_t)wisp__max(WISP__RUN_BYTES * slot_bytes / each / 2, 1);
+        cursor->window_bytes = (uint16_t)wisp__max(WISP__RUN_BYTES * slot_bytes / each / 2, 1);
 }
 
 /* For an allocation that needs a new window, or pages of its own. Here it may collect, be slowed,
@@ -136,7 +139,7 @@ static __attribute__((noinline)) void *new_slow(wisp_thread *t, const struct wis
         return out_of_memory(t, layout, placement.slot_bytes);
     if (WISP__UNLIKELY(t->heap->config.torture))
         torture(t);
-    if (cursor->run.next != cursor->run.end || wisp__cursor_take_run(t->space, &t->cursors, cursor))
+    if (wisp__has_slot(t, cursor))
         return wisp__bump(cursor, placement.slot_bytes);
 
     if (!cursor->pool && !(cursor->pool = wisp__pool_for(t->space, layout, placement)))
@@ -150,7 +153,7 @@ static __attribute__((noinline)) void *new_slow(wisp_thread *t, const struct wis
 }
 
 /* Zero, with errno, if there is no such object. */
-static size_t size_with_flex(const struct wisp__layout *layout, size_t flex_count)
+WISP__INLINE size_t size_with_flex(const struct wisp__layout *layout, size_t flex_count)
 {
     const wisp_type *type = layout->type;
     size_t bytes;
@@ -204,14 +207,12 @@ WISP__INLINE void *allocate(wisp_thread *t, const wisp_type *type, size_t flex_c
 
     struct wisp__placement placement = wisp__place(layout, bytes);
     struct wisp__pool_cursor *cursor =
-        (size_t)placement.pool_number * WISP__CURSOR_BYTES < t->fast.cursor_bytes
-            ? &t->cursors.by_pool_number[placement.pool_number]
-            : NULL;
-    void *obj = cursor && cursor->run.next != cursor->run.end
-                    ? wisp__bump(cursor, placement.slot_bytes)
-                    : new_slow(t, layout, placement);
+        wisp__fast_cursor(t, (size_t)placement.pool_number * WISP__CURSOR_BYTES);
+    void *obj = cursor && wisp__has_slot(t, cursor) ? wisp__bump(cursor, placement.slot_bytes)
+                                                    : new_slow(t, layout, placement);
     if (WISP__UNLIKELY(!obj))
         return NULL;
+    __builtin_prefetch((char *)obj + WISP__RUN_BYTES);
     return WISP__UNLIKELY(layout->has_init && init) ? initialize(t, layout, obj, flex_count)
                                                     : wisp__materialize(obj);
 }

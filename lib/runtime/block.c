@@ -10,13 +10,15 @@
 
 #include "collect/inspect.h"
 #include "heap/pool.h"
+#include "reflect/hooks.h"
+#include "runtime/unzeroed.h"
 #include "world/require.h"
 
 /* Between two polls. A blocking region would not do: no pointer may be written in one. */
 #define PIECE_BYTES (64 * WISP__KIB)
 
 /* A struct cannot start with its flexible member, so these two are written out. */
-#define DEFINE_UNTYPED(T, element_kind, Element)                                                   \
+#define DEFINE_UNTYPED(T, element_kind, Element, init_hook)                                        \
     static struct wisp__type_state state_of_##T;                                                   \
     const wisp_type wisp_typeof_##T = {.name = #T,                                                 \
                                        .size = sizeof(Element),                                    \
@@ -25,14 +27,15 @@
                                                     .kind = (element_kind),                        \
                                                     .size = sizeof(Element),                       \
                                                     .flags = WISP_FIELD_FLEX}),                    \
+                                       .init = (init_hook),                                        \
                                        .wisp__state = &state_of_##T}
 
-DEFINE_UNTYPED(wisp_bytes, WISP_KIND_UINT, uint8_t);
-DEFINE_UNTYPED(wisp_block, WISP_KIND_REF, void *);
+DEFINE_UNTYPED(wisp_bytes, WISP_KIND_UINT, uint8_t, wisp__init_by_zeroing);
+DEFINE_UNTYPED(wisp_block, WISP_KIND_REF, void *, NULL);
 
 void *wisp_new_bytes(wisp_thread *t, size_t size)
 {
-    return wisp_new(t, WISP_TYPEOF(wisp_bytes), size);
+    return wisp__new_unzeroed(t, WISP_TYPEOF(wisp_bytes), 0, size);
 }
 
 void *wisp_new_block(wisp_thread *t, size_t size)

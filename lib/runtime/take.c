@@ -52,8 +52,7 @@ static char *take_slot(wisp_thread *t, const struct wisp__need *need, size_t swe
     if (!cursor)
         return NULL;
     cursor->pool = need->pool;
-    while (cursor->run.next == cursor->run.end &&
-           !wisp__cursor_take_run(t->space, &t->cursors, cursor)) {
+    while (!wisp__has_slot(t, cursor)) {
         struct wisp__page *page = find_page(t, need->pool, sweep_chunks);
         if (!page)
             return NULL;
