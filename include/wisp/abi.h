@@ -68,6 +68,25 @@ struct wisp__lineages {
     const struct wisp__lineage *of_page[1 << 21];
 };
 
+/* The start of every wisp_array. */
+struct wisp__array {
+    const struct wisp__array_storage *storage;
+    uint64_t version; /* odd during a change */
+    bool holds_refs;
+};
+
+/* The start of its storage. Pointer elements come right after it. */
+struct wisp__array_storage {
+    size_t length;
+    size_t capacity;
+};
+
+/* Where a walk is, and where the elements ended when it began. It keeps their storage alive. */
+struct wisp__array_walk {
+    void *const *next;
+    void *const *end;
+};
+
 WISP__API void wisp__enter_slow(wisp_thread *t);
 WISP__API __attribute__((noreturn)) void wisp__leave_unmatched(wisp_thread *t);
 WISP__API void wisp__poll_slow(wisp_thread *t);

@@ -1,5 +1,6 @@
 libwisp_la_SOURCES += \
     lib/containers/array.c \
+    lib/containers/array_sort.c \
     lib/containers/array_storage.c \
     lib/containers/buffer.c \
     lib/containers/ephemeron_map.c \

@@ -11,6 +11,8 @@
  * - A long insertion moves the elements a stretch at a time, and unlocks and polls in between. It
  *   counts as done from its start, so a reader looks through it, and a writer first finishes it.
  *   Meanwhile every element is still in the storage, where the marker finds it.
+ * - A walk reads pointers straight from the storage, and ignores `version`. It relies on the next
+ *   two points, and on the NULL that follows the storage's last place.
  * - Replaced storage is never written again; the collector frees it after its last reader.
  * - After each single store, every word of every element is a whole value that the array was given,
  *   and length <= capacity. That is what a forked child finds. */
@@ -27,6 +29,7 @@
 #include "base/report.h"
 #include "base/shared_bytes.h"
 #include "base/testing.h"
+#include "containers/array_sort.h"
 #include "containers/array_storage.h"
 #include "containers/bulk.h"
 #include "containers/target.h"
@@ -49,12 +52,21 @@ struct insertion {
 
 struct wisp_array {
     WISP_GUARDED(wisp_array_storage *) storage; /* NULL when there is none */
-    const struct wisp__array_class *class;
     _Atomic uint64_t version;
+    bool holds_refs;
+    const struct wisp__array_class *class;
     struct insertion *insertion;
     uint32_t insertion_generation; /* after a fork, its caller is gone */
     wisp__object_lock lock;
 };
+
+_Static_assert(offsetof(wisp_array, storage) == offsetof(struct wisp__array, storage) &&
+                   offsetof(wisp_array, version) == offsetof(struct wisp__array, version) &&
+                   offsetof(wisp_array, holds_refs) == offsetof(struct wisp__array, holds_refs) &&
+                   offsetof(wisp_array_storage, length) ==
+                       offsetof(struct wisp__array_storage, length) &&
+                   sizeof(wisp_array_storage) == sizeof(struct wisp__array_storage),
+               "the inline paths read these");
 
 WISP_EXPORT_TYPE(wisp_array, WISP_FIELDS(WISP_REF_ANY(wisp_array, storage)), .guarded = true);
 
@@ -97,20 +109,12 @@ static void end_change(wisp_array *array)
     atomic_store_explicit(&array->version, version + 1, memory_order_release);
 }
 
-/* If not, no marker is at the elements, and they can move faster. Holds until the next safepoint.
- * Relaxed: the flag changes only in a pause. */
-static inline bool needs_barrier(wisp_thread *t, const wisp_array *array)
-{
-    return WISP__UNLIKELY(__atomic_load_n(&wisp__fast_of(t)->barrier, __ATOMIC_RELAXED)) &&
-           array->class->is_traced;
-}
-
 /* Writes `count` elements, from `index` on. `items` may overlap them from above. */
 static inline void store_items(wisp_thread *t, wisp_array *array, size_t index, const void *items,
                                size_t count)
 {
     size_t bytes = count * array->class->element.size;
-    if (needs_barrier(t, array))
+    if (wisp__array_needs_barrier(t, array->class))
         wisp__copy(t, item_at(array, index), items, bytes);
     else
         wisp__shared_store(item_at(array, index), items, bytes);
@@ -122,7 +126,7 @@ static void shift_up(wisp_thread *t, wisp_array *array, size_t index, size_t cou
     char *from = item_at(array, index);
     size_t distance = array->class->element.size;
     size_t length = count * distance;
-    if (needs_barrier(t, array)) {
+    if (wisp__array_needs_barrier(t, array->class)) {
         wisp__copy(t, from + distance, from, length);
         return;
     }
@@ -263,7 +267,7 @@ static void copy_range(wisp_thread *t, const wisp_array *from, wisp_array_storag
         return;
     char *place = wisp__array_item(from->class, to, start);
     size_t bytes = (end - start) * from->class->element.size;
-    if (needs_barrier(t, from))
+    if (wisp__array_needs_barrier(t, from->class))
         wisp__copy(t, place, item_at(from, start), bytes);
     else
         memcpy(place, item_at(from, start), bytes);
@@ -382,19 +386,21 @@ static bool marker_may_write(const wisp_array *array)
  * const, so no compiler has refused it. */
 static inline bool output_needs_barrier(wisp_thread *t, const wisp_array *array, const void *item)
 {
-    return needs_barrier(t, array) &&
+    return wisp__array_needs_barrier(t, array->class) &&
            wisp__granule_of(t->space, item) < wisp__granule_count(t->space);
 }
 
 /* Needs the lock. */
-static void load_item(wisp_thread *t, const wisp_array *array, void *item, const void *element)
+static void load_items(wisp_thread *t, const wisp_array *array, void *items, const void *elements,
+                       size_t count)
 {
-    if (output_needs_barrier(t, array, item))
-        wisp__copy(t, item, element, array->class->element.size);
+    size_t bytes = count * array->class->element.size;
+    if (output_needs_barrier(t, array, items))
+        wisp__copy(t, items, elements, bytes);
     else if (marker_may_write(array))
-        wisp__shared_load(item, element, array->class->element.size);
+        wisp__shared_load(items, elements, bytes);
     else
-        memcpy(item, element, array->class->element.size);
+        memcpy(items, elements, bytes);
 }
 
 /* Needs the lock. */
@@ -414,7 +420,14 @@ static bool holds_at(const wisp_array *array, size_t index, const char *item)
     return true;
 }
 
-static int remove_and_unlock(wisp_thread *t, wisp_array *array, size_t index, void *item_or_null)
+/* What fills the place of a removed element. */
+enum filling {
+    THE_REST,
+    THE_LAST
+};
+
+static int remove_and_unlock(wisp_thread *t, wisp_array *array, size_t index, enum filling filling,
+                             void *item_or_null)
 {
     WISP__CHECK(wisp__object_lock_is_held(&array->lock));
     size_t size = array->class->element.size;
@@ -422,9 +435,12 @@ static int remove_and_unlock(wisp_thread *t, wisp_array *array, size_t index, vo
     if (index >= length)
         return unlock_out_of_range(array, index);
     if (item_or_null)
-        load_item(t, array, item_or_null, item_at(array, index));
+        load_items(t, array, item_or_null, item_at(array, index), 1);
     begin_change(array);
-    store_items(t, array, index, item_at(array, index + 1), length - 1 - index);
+    if (filling == THE_LAST)
+        store_items(t, array, index, item_at(array, length - 1), 1);
+    else
+        store_items(t, array, index, item_at(array, index + 1), length - 1 - index);
     wisp__step("array.shifted");
     set_length(array->storage, length - 1);
     wisp__shared_zero(item_at(array, length - 1), size);
@@ -464,7 +480,7 @@ static int read_item(wisp_thread *t, wisp_array *array, size_t index, void *item
     const void *element = item_at(array, index);
     if (insertion && index >= insertion->index && index <= insertion->hole)
         element = index == insertion->index ? insertion->item : item_at(array, index - 1);
-    load_item(t, array, item, element);
+    load_items(t, array, item, element, 1);
     wisp__object_lock_release(&array->lock);
     return 0;
 }
@@ -472,8 +488,10 @@ static int read_item(wisp_thread *t, wisp_array *array, size_t index, void *item
 static wisp_array *new_array(wisp_thread *t, const struct wisp__array_class *class)
 {
     wisp_array *array = class ? WISP_NEW(t, wisp_array) : NULL;
-    if (array)
+    if (array) {
         array->class = class;
+        array->holds_refs = class->element.kind == WISP_KIND_REF;
+    }
     return array;
 }
 
@@ -508,9 +526,9 @@ const wisp_field *wisp_array_element(const wisp_array *array)
     return array && array->class ? &array->class->element : NULL;
 }
 
-size_t wisp_array_length(const wisp_array *array)
+size_t(wisp_array_length)(const wisp_array *array)
 {
-    return array ? length_of(WISP_LOAD(array->storage)) : 0;
+    return wisp_array_length(array);
 }
 
 int wisp_array_get(wisp_thread *t, wisp_array *array, size_t index, const wisp_field *as,
@@ -518,6 +536,24 @@ int wisp_array_get(wisp_thread *t, wisp_array *array, size_t index, const wisp_f
 {
     int error = check_outgoing(t, __func__, array, as, item);
     return error ? error : read_item(t, array, index, item);
+}
+
+int wisp_array_get_many(wisp_thread *t, wisp_array *array, size_t index, const wisp_field *as,
+                        void *items, size_t *count)
+{
+    int error = check_outgoing(t, __func__, array, as, items);
+    if (error)
+        return error;
+    if (!count)
+        return wisp__fail(EINVAL, "%s: the count's address is NULL", __func__);
+    wisp__safepoint(t);
+    lock_or_park(t, array);
+    size_t left = wisp__less(length_of(array->storage), index);
+    *count = wisp__min(wisp__min(*count, left), stretch_of(array));
+    if (*count)
+        load_items(t, array, items, item_at(array, index), *count);
+    wisp__object_lock_release(&array->lock);
+    return 0;
 }
 
 int wisp_array_set(wisp_thread *t, wisp_array *array, size_t index, const wisp_field *as,
@@ -549,25 +585,33 @@ int wisp_array_insert(wisp_thread *t, wisp_array *array, size_t index, const wis
     return error ? error : insert(t, array, &index, item);
 }
 
-int wisp_array_pop(wisp_thread *t, wisp_array *array, const wisp_field *as, void *item)
+/* A NULL `index` means the last. */
+static int remove_item(wisp_thread *t, const char *call, wisp_array *array, const size_t *index,
+                       enum filling filling, const wisp_field *as, void *item)
 {
-    int error =
-        item ? check_outgoing(t, __func__, array, as, item) : check_array(t, __func__, array);
+    int error = item ? check_outgoing(t, call, array, as, item) : check_array(t, call, array);
     if (error)
         return error;
     lock(t, array);
-    return remove_and_unlock(t, array, length_of(array->storage) - 1, item);
+    return remove_and_unlock(t, array, index ? *index : length_of(array->storage) - 1, filling,
+                             item);
+}
+
+int wisp_array_pop(wisp_thread *t, wisp_array *array, const wisp_field *as, void *item)
+{
+    return remove_item(t, __func__, array, NULL, THE_REST, as, item);
 }
 
 int wisp_array_remove(wisp_thread *t, wisp_array *array, size_t index, const wisp_field *as,
                       void *item)
 {
-    int error =
-        item ? check_outgoing(t, __func__, array, as, item) : check_array(t, __func__, array);
-    if (error)
-        return error;
-    lock(t, array);
-    return remove_and_unlock(t, array, index, item);
+    return remove_item(t, __func__, array, &index, THE_REST, as, item);
+}
+
+int wisp_array_swap_remove(wisp_thread *t, wisp_array *array, size_t index, const wisp_field *as,
+                           void *item)
+{
+    return remove_item(t, __func__, array, &index, THE_LAST, as, item);
 }
 
 int wisp_array_remove_equal(wisp_thread *t, wisp_array *array, const wisp_field *as,
@@ -580,7 +624,7 @@ int wisp_array_remove_equal(wisp_thread *t, wisp_array *array, const wisp_field 
     size_t length = length_of(array->storage);
     for (size_t index = 0; index < length; index++)
         if (holds_at(array, index, item))
-            return remove_and_unlock(t, array, index, NULL);
+            return remove_and_unlock(t, array, index, THE_REST, NULL);
     wisp__object_lock_release(&array->lock);
     return wisp__fail(ENOENT, "the array has no such element");
 }
@@ -606,6 +650,60 @@ void wisp_array_clear(wisp_thread *t, wisp_array *array)
     wisp__object_lock_release(&array->lock);
 }
 
+/* Every change to an array changes one of these, and none is undone without changing another. The
+ * storage's address cannot be used again while the stamp holds it. */
+struct stamp {
+    const wisp_array_storage *storage;
+    uint64_t version;
+    size_t length;
+};
+
+static struct stamp lock_and_stamp(wisp_thread *t, wisp_array *array)
+{
+    lock_or_park(t, array);
+    /* Relaxed: it changes only under the lock. */
+    return (struct stamp){array->storage,
+                          atomic_load_explicit(&array->version, memory_order_relaxed),
+                          length_of(array->storage)};
+}
+
+static int changed_in_sort(void)
+{
+    return wisp__fail(EAGAIN, "wisp_array_sort: the array was changed while it was being sorted");
+}
+
+int wisp_array_sort(wisp_thread *t, wisp_array *array, const wisp_field *as,
+                    wisp_array_compare_fn *compare, void *arg)
+{
+    int error = check_outgoing(t, __func__, array, as, array);
+    if (error)
+        return error;
+    if (!compare)
+        return wisp__fail(EINVAL, "%s: the comparison is NULL", __func__);
+    struct stamp before = lock_and_stamp(t, array);
+    wisp__object_lock_release(&array->lock);
+    if (before.length < 2)
+        return 0;
+    wisp__step("array.sort_began");
+    wisp_array *copy = wisp_array_copy(t, array);
+    wisp_array_storage *sorted =
+        copy ? wisp__array_storage_new(t, array->class, capacity_of(before.storage)) : NULL;
+    if (!sorted)
+        return errno;
+    if (length_of(copy->storage) != before.length)
+        return changed_in_sort();
+    wisp__array_sort(t, array->class, copy->storage, sorted, before.length, compare, arg);
+    set_length(sorted, before.length);
+
+    struct stamp now = lock_and_stamp(t, array);
+    bool is_unchanged = now.storage == before.storage && now.version == before.version &&
+                        now.length == before.length;
+    if (is_unchanged)
+        WISP_STORE(t, array->storage, sorted);
+    wisp__object_lock_release(&array->lock);
+    return is_unchanged ? 0 : changed_in_sort();
+}
+
 static const wisp_field any_ref = {.kind = WISP_KIND_REF, .size = sizeof(void *), .count = 1};
 
 int wisp_array_push_ref(wisp_thread *t, wisp_array *array, void *obj)
@@ -614,11 +712,40 @@ int wisp_array_push_ref(wisp_thread *t, wisp_array *array, void *obj)
     return error ? error : insert(t, array, NULL, (void *)&obj);
 }
 
-void *wisp_array_get_ref(wisp_thread *t, wisp_array *array, size_t index)
+/* Flattened, since a cold function is otherwise compiled for size. */
+__attribute__((flatten)) void *wisp__array_get_ref_slow(wisp_thread *t, wisp_array *array,
+                                                        size_t index)
 {
     void *obj = NULL;
-    if (!check_item(t, __func__, array, &any_ref, (void *)&obj) &&
+    t->fast.heap_bound = wisp__granule_count(t->space);
+    if (!check_item(t, "wisp_array_get_ref", array, &any_ref, (void *)&obj) &&
         !read_item(t, array, index, (void *)&obj) && !obj)
         errno = 0;
     return obj;
+}
+
+void *(wisp_array_get_ref)(wisp_thread *t, wisp_array *array, size_t index)
+{
+    return wisp_array_get_ref(t, array, index);
+}
+
+struct wisp__array_walk wisp__array_walk_begin(wisp_thread *t, const wisp_array *array,
+                                               const wisp_type *type_or_null)
+{
+    static void *const nothing;
+    const char *call = "WISP_ARRAY_EACH";
+    wisp__require_own(t, call, array);
+    if (!array)
+        return (struct wisp__array_walk){&nothing, &nothing};
+    if (!array->holds_refs)
+        wisp__misuse(call, t->name, "the array does not hold strong pointers");
+    const wisp_type *held = array->class->element.target;
+    if (type_or_null && type_or_null != held && !wisp_type_is_a(held, type_or_null))
+        wisp__misuse(call, t->name, "the elements point to %s, not to %s",
+                     held ? held->name : "any type", type_or_null->name);
+    wisp_array_storage *storage = WISP_LOAD(array->storage);
+    if (!storage)
+        return (struct wisp__array_walk){&nothing, &nothing};
+    void *const *first = (void *const *)wisp__array_item(array->class, storage, 0);
+    return (struct wisp__array_walk){first, first + length_of(storage)};
 }

@@ -165,7 +165,8 @@ wisp_array_storage *wisp__array_storage_new(wisp_thread *t, const struct wisp__a
 {
     size_t units_per_item = class->element.size / class->storage_type->fields[0].size;
     size_t units;
-    if (__builtin_mul_overflow(capacity, units_per_item, &units)) {
+    if (__builtin_mul_overflow(capacity, units_per_item, &units) ||
+        __builtin_add_overflow(units, class->element.kind == WISP_KIND_REF ? 1 : 0, &units)) {
         wisp__fail(ENOMEM, "an array of %zu elements is too large", capacity);
         return NULL;
     }
