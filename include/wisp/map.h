@@ -127,8 +127,8 @@ WISP__API int wisp_map_replace(wisp_thread *t, wisp_map *map, wisp_key key, cons
 /* Adds `key` to a set. Fails with EEXIST if it is there, and EINVAL if the map is not a set. */
 WISP__API int wisp_map_add(wisp_thread *t, wisp_map *set, wisp_key key);
 
-/* ---- Removing. These never allocate or park, and cannot fail. They may wait briefly for another
- * writer. */
+/* ---- Removing. These never allocate an object or park, and cannot fail. They may wait briefly for
+ * another writer. Collections free the memory that removals leave spare. */
 
 /* Removes `key`, and returns the value that it had, or NULL. */
 WISP__API void *wisp_map_remove(wisp_thread *t, wisp_map *map, wisp_key key);

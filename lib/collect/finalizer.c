@@ -155,7 +155,7 @@ void wisp__finalizers_after_sweep(struct wisp__finalizers *finalizers, uint64_t 
         return;
     }
     /* A forked child may have inherited a queue, but not the thread. */
-    if (wisp__finalizers_waiting(finalizers) != 0 || atomic_load(&finalizers->chores.first)) {
+    if (wisp__finalizers_waiting(finalizers) != 0 || wisp__chores_exist(&finalizers->chores)) {
         ask_for_pass(finalizers);
         return;
     }

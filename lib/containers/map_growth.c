@@ -75,6 +75,26 @@ int wisp__map_add_table(wisp_thread *t, wisp_map *map)
     return 0;
 }
 
+void wisp__map_drop_table(wisp_thread *t, wisp__map_table *table)
+{
+    wisp_map *map = table->map;
+    WISP_CAS(t, map->table, &table, NULL);
+}
+
+bool wisp__map_drop_if_empty(wisp_thread *t, wisp__map_table *table)
+{
+    size_t count = atomic_load(&table->count);
+    wisp__map_view first = wisp__map_view_of(table, 0);
+    if (count != 0 || (first.depth == 0 && wisp__map_is_small(first)))
+        return false;
+    wisp__step("map.found_empty");
+    if (!atomic_compare_exchange_strong(&table->count, &count, WISP__MAP_CLOSED))
+        return false;
+    wisp__step("map.closed");
+    wisp__map_drop_table(t, table);
+    return true;
+}
+
 /* Makes the directory deep enough for segments of `depth`, which is at most one more. */
 static int deepen_directory(wisp_thread *t, wisp__map_table *table, uint32_t depth)
 {

@@ -7,6 +7,13 @@
 /* Gives `map` a table, unless another thread is first. May park. Fails with ENOMEM. */
 int wisp__map_add_table(wisp_thread *t, wisp_map *map);
 
+/* Takes a closed table off its map, unless another thread is first. Never parks. */
+void wisp__map_drop_table(wisp_thread *t, wisp__map_table *table);
+
+/* Closes and drops the table if it is empty, and says whether it did. A small one is kept for the
+ * next store. Never parks. */
+bool wisp__map_drop_if_empty(wisp_thread *t, wisp__map_table *table);
+
 /* Locks the current segment for `hash`. Never parks. */
 wisp__map_view wisp__map_lock_segment(wisp_thread *t, wisp__map_table *table, uint64_t hash);
 
@@ -25,10 +32,17 @@ WISP__INLINE bool wisp__map_is_full(wisp__map_view view)
     return wisp__map_tally(&view.segment->used) >= wisp__map_most_used(view.capacity);
 }
 
-/* Small segments never are: shrinking them would save less than it costs. */
+/* Shrinking a small segment saves less than it costs, unless the table has many of them. */
+WISP__INLINE bool wisp__map_is_small(wisp__map_view view)
+{
+    return view.capacity <= 64;
+}
+
+/* A segment is rebuilt at least a fifth full, so it takes many removals to make it sparse again. */
 WISP__INLINE bool wisp__map_is_sparse(wisp__map_view view)
 {
-    return view.capacity > 64 && wisp__map_tally(&view.segment->occupied) < view.capacity / 8;
+    return wisp__map_tally(&view.segment->occupied) < view.capacity / 8 &&
+           (view.depth != 0 || !wisp__map_is_small(view));
 }
 
 #endif

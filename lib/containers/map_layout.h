@@ -18,8 +18,10 @@
  *    writer that vanishes at any instruction, as in fork, leaves a valid map.
  * 6. Once the directory is updated, a retired segment forgets its successors. Otherwise one stale
  *    stack word that names it would keep every later segment alive.
+ * 7. A table is closed by a CAS on its count, and only from zero. By 5 it is empty then, and stays
+ *    so: a store that finds the count closed takes the table off its map, and starts again.
  *
- * models/map_growth.pml checks the protocol. */
+ * models/map_growth.pml checks the protocol of growth. */
 #ifndef WISP_CONTAINERS_MAP_LAYOUT_H
 #define WISP_CONTAINERS_MAP_LAYOUT_H
 
@@ -75,7 +77,11 @@ typedef struct wisp__map_table {
     atomic_bool needs_purger;
     _Alignas(64) atomic_size_t count;
     wisp__object_lock lock;
+    atomic_bool is_to_shrink; /* an errand will do that */
 } wisp__map_table;
+
+/* A flag in a table's count, whose other bits then mean nothing. */
+#define WISP__MAP_CLOSED (SIZE_MAX / 2 + 1)
 
 enum wisp__map_keying {
     WISP__KEYS_COPIED,
@@ -85,7 +91,7 @@ enum wisp__map_keying {
 
 /* Only `table` changes once the map is shared. */
 struct wisp_map {
-    WISP_GUARDED(wisp__map_table *) table; /* NULL until the first store, and after a clear */
+    WISP_GUARDED(wisp__map_table *) table; /* NULL until the first store, or once emptied */
     struct wisp__sip_key seed;
     enum wisp__map_keying keying;
     wisp_map_values values;

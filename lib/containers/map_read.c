@@ -93,5 +93,6 @@ size_t wisp_map_count(wisp_thread *t, const wisp_map *map)
     (void)t;
     const wisp__map_table *table = map ? WISP_LOAD(map->table) : NULL;
     /* Relaxed: no other read depends on the count. */
-    return table ? atomic_load_explicit(&table->count, memory_order_relaxed) : 0;
+    size_t count = table ? atomic_load_explicit(&table->count, memory_order_relaxed) : 0;
+    return count & WISP__MAP_CLOSED ? 0 : count;
 }

@@ -41,18 +41,20 @@ wisp__map_place wisp__map_locate(wisp_thread *t, wisp__map_table *table, wisp__m
     }
 }
 
-void wisp__map_occupy(wisp_thread *t, wisp__map_table *table, wisp__map_view view,
+bool wisp__map_occupy(wisp_thread *t, wisp__map_table *table, wisp__map_view view,
                       wisp__map_slot *slot, uint64_t word, uint64_t payload)
 {
     WISP__CHECK(wisp__map_is_writable(view));
+    /* Relaxed, here and for the word: the payload's release store follows. */
+    if (atomic_fetch_add_explicit(&table->count, 1, memory_order_relaxed) & WISP__MAP_CLOSED)
+        return false;
     if (!slot->payload)
         adjust(&view.segment->used, 1);
     adjust(&view.segment->occupied, 1);
-    /* Relaxed, both: the payload's release store follows. */
-    atomic_fetch_add_explicit(&table->count, 1, memory_order_relaxed);
     __atomic_store_n(&slot->word, word, __ATOMIC_RELAXED);
     wisp__step("map.word_written");
     WISP_STORE(t, slot->payload, payload);
+    return true;
 }
 
 /* No probe needs to pass the vacated slots at the end of a run, so they can be empty again. That

@@ -21,7 +21,8 @@ typedef struct wisp__map_place {
 wisp__map_place wisp__map_locate(wisp_thread *t, wisp__map_table *table, wisp__map_view view,
                                  wisp_key key, uint64_t hash);
 
-void wisp__map_occupy(wisp_thread *t, wisp__map_table *table, wisp__map_view view,
+/* False if the table is closed. */
+bool wisp__map_occupy(wisp_thread *t, wisp__map_table *table, wisp__map_view view,
                       wisp__map_slot *slot, uint64_t word, uint64_t payload);
 void wisp__map_vacate(wisp_thread *t, wisp__map_table *table, wisp__map_view view,
                       wisp__map_slot *slot);

@@ -94,16 +94,22 @@ static int apply(wisp_thread *t, wisp_map *map, struct change *change)
                 continue;
             }
             bool full = !place.slot->payload && wisp__map_is_full(view);
-            if (full || (may_shrink && wisp__map_is_sparse(view))) {
+            if (full || (may_shrink && !wisp__map_is_small(view) && wisp__map_is_sparse(view))) {
                 may_shrink = false;
                 if (wisp__map_rebuild(t, table, view, hash) && full)
                     return ENOMEM;
                 continue;
             }
-            wisp__map_occupy(t, table, view, place.slot, wisp__map_word_for(key, hash),
-                             node ? (uintptr_t)node : cell);
+            if (!wisp__map_occupy(t, table, view, place.slot, wisp__map_word_for(key, hash),
+                                  node ? (uintptr_t)node : cell)) {
+                wisp__object_lock_release(&view.segment->lock);
+                wisp__map_drop_table(t, table);
+                continue;
+            }
         }
         wisp__object_lock_release(&view.segment->lock);
+        if (!cell)
+            wisp__map_note_removal(t, table, view);
         change->found = place.value;
         WISP_KEEP(change->value);
         return 0;

@@ -7,11 +7,15 @@
 #include "collect/pace.h"
 #include "collect/request.h"
 #include "runtime/heap.h"
+#include "world/scan.h"
 #include "world/suspend.h"
 
 int wisp__collect_and_inspect(wisp_thread *t, void (*inspect)(void *), void *arg)
 {
     wisp__refuse_in_hook("wisp_collect");
+    /* An errand opens a scope, which a stack that the thread has not announced cannot have. */
+    if (!wisp__in_scope(t) && wisp__on_known_stack(t->host, wisp__stack_pointer()))
+        wisp__errands_run(&t->heap->collector.finalizers.chores, t);
     struct wisp__collection collection = {
         .collector = &t->heap->collector,
         .cause = inspect ? WISP__CAUSE_INSPECTION : WISP__CAUSE_REQUEST,
@@ -90,6 +94,11 @@ int wisp__after_each_sweep(wisp_thread *t, void *obj, wisp__chore_fn *chore)
     return wisp__chores_add(&t->heap->collector.finalizers.chores, wisp_weak_of(t, obj), chore)
                ? 0
                : wisp__fail(ENOMEM, "no memory to note work for after each collection");
+}
+
+bool wisp__by_next_sweep(wisp_thread *t, void *obj, wisp__chore_fn *errand)
+{
+    return wisp__errands_add(&t->heap->collector.finalizers.chores, wisp_weak_of(t, obj), errand);
 }
 
 void wisp_external_add(wisp_thread *t, size_t bytes)

@@ -55,5 +55,8 @@ bool wisp__heap_is_closing(wisp_thread *t);
 /* Has `chore` run on `obj` after each later collection: see collect/chores.h. Needs a scope, and
  * never parks. Fails with ENOMEM. */
 int wisp__after_each_sweep(wisp_thread *t, void *obj, wisp__chore_fn *chore);
+/* The same for an errand, which runs after the next collection at the latest. False without memory.
+ */
+bool wisp__by_next_sweep(wisp_thread *t, void *obj, wisp__chore_fn *errand);
 
 #endif

@@ -238,9 +238,10 @@ static void alias_each_child_to_its_leaf(void)
     long children = graph.count / 2;
     ask_for_nodes(0, graph.count, WISP_PRIORITY_NORMAL);
     run_upwards(0, children + 1);
-    for (long child = 1; child <= children; child++)
+    for (long child = 1; child <= children; child++) {
         alias_node(child, child + children);
-    run_upwards(children + 1, graph.count);
+        run_node(child + children);
+    }
     check_all_loaded();
     check_no_load_is_left();
 }
