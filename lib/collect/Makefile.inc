@@ -6,6 +6,7 @@ libwisp_la_SOURCES += \
     lib/collect/collector.c \
     lib/collect/cycle.c \
     lib/collect/ephemeron.c \
+    lib/collect/ephemeron_pages.c \
     lib/collect/finalizer.c \
     lib/collect/gears.c \
     lib/collect/inspect.c \

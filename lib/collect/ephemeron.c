@@ -147,6 +147,14 @@ bool wisp__ephemerons_index(struct wisp__ephemerons *all, struct wisp__marker *l
     return ready != NULL;
 }
 
+bool wisp__ephemerons_resume(struct wisp__ephemerons *all, struct wisp__marker *lead)
+{
+    for (const struct wisp__ephemeron *pair = all->found.first; pair; pair = pair->next)
+        if (is_marked(lead->team->space, pair->key_granule))
+            return wisp__ephemerons_index(all, lead, true);
+    return false;
+}
+
 void wisp__ephemerons_key_marked(struct wisp__marker *marker, size_t key)
 {
     for (const struct wisp__ephemeron *pair = *bucket_of(&marker->team->ephemerons, key); pair;

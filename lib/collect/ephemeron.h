@@ -27,6 +27,7 @@ struct wisp__ephemerons {
     struct wisp__ephemeron_list found;
     struct wisp__ephemeron **buckets; /* NULL means the one in `only_bucket` */
     struct wisp__ephemeron *only_bucket;
+    const struct wisp__pool *put_off; /* of pairs, while ephemeron_pages.c has yet to read them */
     size_t bucket_count;
     size_t count;
 };
@@ -40,6 +41,9 @@ void wisp__ephemerons_hand_in(struct wisp__ephemerons *all, struct wisp__ephemer
 /* The lead, alone: marks the values of keys that were marked meanwhile, and indexes the rest.
  * Whether it marked anything. A short pause does not let the index grow. */
 bool wisp__ephemerons_index(struct wisp__ephemerons *all, struct wisp__marker *lead, bool may_grow);
+
+/* The same in a mark that keeps the world stopped. It builds no index unless some key was marked. */
+bool wisp__ephemerons_resume(struct wisp__ephemerons *all, struct wisp__marker *lead);
 
 /* A marker has marked an AWAITED key. */
 void wisp__ephemerons_key_marked(struct wisp__marker *marker, size_t key);

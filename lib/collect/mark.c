@@ -3,6 +3,7 @@
 #include "base/check.h"
 #include "base/offheap.h"
 #include "base/testing.h"
+#include "collect/ephemeron_pages.h"
 #include "collect/root_set.h"
 #include "heap/finalizable.h"
 #include "heap/serial.h"
@@ -137,7 +138,7 @@ static void finish_stage(struct wisp__marking *marking)
         wisp__team_drain(team);
         if (atomic_exchange(&space->needs_rescan, false))
             rescan(team, false);
-        else if (!wisp__ephemerons_index(&team->ephemerons, team->lead, true))
+        else if (!wisp__pairs_take_up(team) && !wisp__ephemerons_resume(&team->ephemerons, team->lead))
             break;
     }
     wisp__team_close(team);
@@ -302,7 +303,9 @@ void wisp__mark_begin(struct wisp__marking *marking, struct wisp__world *world,
     *marking = (struct wisp__marking){.world = world, .team = team, .is_whole = is_whole};
     wisp__colours_begin_mark(world->space);
     wisp__world_recall_root_blocks(world);
-    if (!is_whole)
+    if (is_whole)
+        wisp__pairs_put_off(team);
+    else
         wisp__world_set_barrier(world);
     wisp__team_begin(team);
 }

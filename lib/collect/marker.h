@@ -56,6 +56,7 @@ struct wisp__marker {
 
 /* A stack item is an object's address, or else a task: odd, with a granule and a task number. */
 #define WISP__TASK_WAKE_EPHEMERONS ((size_t)INT32_MAX)
+#define WISP__TASK_READ_PAIRS ((size_t)INT32_MAX - 1) /* of the granule's page */
 
 static inline uintptr_t wisp__task(size_t granule, size_t number)
 {

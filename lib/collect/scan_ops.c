@@ -3,6 +3,7 @@
  * A large array is scanned in pieces. Its tasks are the nodes of a binary tree over the pieces,
  * numbered from 1 as in a heap, so that one stack item can hand half of the array to a helper. */
 #include "base/testing.h"
+#include "collect/ephemeron_pages.h"
 #include "collect/team.h"
 #include "heap/marks.h"
 #include "heap/pool.h"
@@ -147,6 +148,8 @@ size_t wisp__scan_by_ops(struct wisp__marker *marker, uintptr_t item)
     size_t granule = wisp__item_granule(space, item);
     size_t task = wisp__task_number(item);
     const struct wisp__page *page = wisp__page_of(space, granule);
+    if (task == WISP__TASK_READ_PAIRS)
+        return wisp__pairs_read_page(marker, page);
     const struct wisp__layout *layout = page->pool->layout;
     const struct wisp__op *large = large_array_of(page);
     if (task == WISP__TASK_WAKE_EPHEMERONS)
