@@ -50,7 +50,7 @@ struct members {
 
 READ_LOOP(get_refs, BY_INDEX, bench_need(wisp_array_get_ref(all.t, all.array, i)))
 READ_LOOP(get_weaks, BY_INDEX, bench_need(WISP_WEAK_GET(all.t, Member, all.weaks[i])))
-READ_LOOP(walk_array, WISP_ARRAY_EACH(all.t, Member, each, all.array), each)
+READ_LOOP(walk_array, WISP_ARRAY_EACH (all.t, Member, each, all.array), each)
 /* By pointer, which is what the compiler makes of an index when it is free to. */
 READ_LOOP(walk_pointers, for (Member **at = all.pointers, **end = at + count; at != end; at++), *at)
 
@@ -75,7 +75,7 @@ static uint64_t sort_array(const bench_job *job, unsigned index, void *arg)
     if (wisp_array_sort(all->t, copy, WISP_OF_REFS(Member), compare, NULL))
         bench_fail("%s", wisp_last_error());
     uint64_t sum = 0;
-    WISP_ARRAY_EACH(all->t, Member, member, copy)
+    WISP_ARRAY_EACH (all->t, Member, member, copy)
         sum = sum * 31 + member->value;
     return sum;
 }

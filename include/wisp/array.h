@@ -124,8 +124,9 @@ WISP__API int wisp_array_reserve(wisp_thread *t, wisp_array *array, size_t capac
 /* Removes every element and drops the storage. NULL is ignored. Cannot fail. */
 WISP__API void wisp_array_clear(wisp_thread *t, wisp_array *array);
 
-/* Positive if the element at `a` belongs after the one at `b`. It runs in the caller's scope with no
- * lock held, so it may allocate, park and read the array. It must not write to the two elements. */
+/* Positive if the element at `a` belongs after the one at `b`. It runs in the caller's scope with
+ * no lock held, so it may allocate, park and read the array. It must not write to the two elements.
+ */
 typedef int wisp_array_compare_fn(wisp_thread *t, const void *a, const void *b, void *arg);
 
 /* Sorts the elements, which `as` describes, and keeps the order of equal ones. It sorts a copy, and
@@ -160,15 +161,15 @@ WISP__INLINE void *wisp__array_walk_peek(struct wisp__array_walk *walk)
 #define WISP__ARRAY_EACH(t, T, name, array, type)                                                  \
     for (struct wisp__array_walk wisp__walk_##name = wisp__array_walk_begin((t), (array), (type)); \
          wisp__walk_##name.end; wisp__walk_##name.end = NULL)                                      \
-        for (T *name; (name = (T *)wisp__array_walk_peek(&wisp__walk_##name)); \
- wisp__walk_##name.next++)
+        for (T * name; (name = (T *)wisp__array_walk_peek(&wisp__walk_##name));                    \
+             wisp__walk_##name.next++)
 
 /* The head of a loop that sets a new variable, T *name, to each pointer in `array` that is not
  * NULL. It takes no lock, and needs nothing undone after `break` or `return`. It is safe whatever
  * happens to the array meanwhile, but not atomic: a pointer that is added or removed may come or
- * not, and an insert or a removal may make it skip or repeat others. A NULL array is empty. Needs one scope
- * throughout, never parks or blocks. It is misuse unless the array is of this heap, and was made
- * for pointers to T or to a subtype. */
+ * not, and an insert or a removal may make it skip or repeat others. A NULL array is empty. Needs
+ * one scope throughout, never parks or blocks. It is misuse unless the array is of this heap, and
+ * was made for pointers to T or to a subtype. */
 #define WISP_ARRAY_EACH(t, T, name, array) WISP__ARRAY_EACH(t, T, name, array, WISP_TYPEOF(T))
 
 /* WISP_ARRAY_EACH with a void *name, for any array of strong pointers. */

@@ -42,7 +42,8 @@ void wisp__ephemerons_hand_in(struct wisp__ephemerons *all, struct wisp__ephemer
  * Whether it marked anything. A short pause does not let the index grow. */
 bool wisp__ephemerons_index(struct wisp__ephemerons *all, struct wisp__marker *lead, bool may_grow);
 
-/* The same in a mark that keeps the world stopped. It builds no index unless some key was marked. */
+/* The same in a mark that keeps the world stopped. It builds no index unless some key was marked.
+ */
 bool wisp__ephemerons_resume(struct wisp__ephemerons *all, struct wisp__marker *lead);
 
 /* A marker has marked an AWAITED key. */

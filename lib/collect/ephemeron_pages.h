@@ -6,7 +6,8 @@
  * out of work, it reads the marked pairs page by page. That happens once: a pair that it finds
  * later is read on sight, so the time stays linear however deeply maps nest.
  *
- * Between these two calls the world stays stopped, and the pages' entries in page_scans are zero. */
+ * Between these two calls the world stays stopped, and the pages' entries in page_scans are zero.
+ */
 #ifndef WISP_COLLECT_EPHEMERON_PAGES_H
 #define WISP_COLLECT_EPHEMERON_PAGES_H
 

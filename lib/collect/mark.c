@@ -138,7 +138,8 @@ static void finish_stage(struct wisp__marking *marking)
         wisp__team_drain(team);
         if (atomic_exchange(&space->needs_rescan, false))
             rescan(team, false);
-        else if (!wisp__pairs_take_up(team) && !wisp__ephemerons_resume(&team->ephemerons, team->lead))
+        else if (!wisp__pairs_take_up(team) &&
+                 !wisp__ephemerons_resume(&team->ephemerons, team->lead))
             break;
     }
     wisp__team_close(team);

@@ -318,6 +318,12 @@ static void check_rows(wisp_thread *t, wisp_array *rows, long first, long last)
     }
 }
 
+static int by_number(wisp_thread *t, const void *a, const void *b, void *arg)
+{
+    (void)t, (void)arg;
+    return ((const Row *)a)->leaf->number > ((const Row *)b)->leaf->number;
+}
+
 static void array_elements_take_the_barrier_when_they_move(void)
 {
     enum {
@@ -339,6 +345,10 @@ static void array_elements_take_the_barrier_when_they_move(void)
     CHECK_EQ(wisp_array_remove_equal(t, rows, as, &first), 0);
     check_rows(t, rows, 1, ROWS);
     check_rows(t, wisp_array_copy(t, rows), 1, ROWS);
+    CHECK_EQ(wisp_array_swap_remove(t, rows, 0, NULL, NULL), 0);
+    CHECK_EQ(wisp_collect(t), 0);
+    CHECK_EQ(wisp_array_sort(t, rows, as, by_number, NULL), 0);
+    check_rows(t, rows, 2, ROWS);
     wisp_leave(t);
     close_heap(t);
 }

@@ -1,5 +1,7 @@
 wisp_tests += \
     tests/containers/array \
+    tests/containers/array_sort \
+    tests/containers/array_walk \
     tests/containers/buffer \
     tests/containers/casts \
     tests/containers/event \

@@ -247,7 +247,7 @@ static void a_read_never_gives_a_vacated_element(void)
     wisp_array *array = contested = wisp_array_new(t, WISP_OF_REFS(Item));
     CHECK_EQ(wisp_array_push_ref(t, array, new_item(1)), 0);
     wisp__test_on_step = pop_at_read;
-    CHECK(!wisp_array_get_ref(t, array, 0) && errno == ERANGE);
+    CHECK_EQ(wisp_array_get(t, array, 0, WISP_OF_REFS(Item), &(Item *){NULL}), ERANGE);
     wisp_leave(t);
 }
 
@@ -284,7 +284,7 @@ static void take_step(wisp_array *array, struct model *model, uint64_t *seed)
         item[i] = (unsigned char)(pattern * (i + 1));
     int in_range = index < length ? 0 : ERANGE;
 
-    switch (tap_random(seed) % 6 + (length == MOST_ITEMS ? 3 : 0)) {
+    switch (tap_random(seed) % 7 + (length == MOST_ITEMS ? 3 : 0)) {
     case 0:
         CHECK_EQ(wisp_array_push(t, array, as, item), 0);
         model_insert(model, length, item);
@@ -310,6 +310,13 @@ static void take_step(wisp_array *array, struct model *model, uint64_t *seed)
         CHECK_EQ(wisp_array_remove_equal(t, array, as, item), index < length ? 0 : ENOENT);
         if (index < length)
             model_remove(model, index, item);
+        break;
+    case 6:
+        CHECK_EQ(wisp_array_swap_remove(t, array, index, as, item), in_range);
+        if (index < length) {
+            CHECK(memcmp(model->items[index], item, as->size) == 0);
+            memmove(model->items[index], model->items[--model->length], MOST_BYTES);
+        }
         break;
     default:
         CHECK_EQ(wisp_array_pop(t, array, as, item), 0);

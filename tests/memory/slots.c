@@ -118,7 +118,7 @@ static void slots_among_survivors_are_given_out_once(void)
     uint64_t seed = tap_seed(), made = 0;
     wisp_thread *t = open_manual_heap();
     wisp_root_source *source =
-        wisp_root_source_range(wisp_heap_of(t), "model", model.objects, KEPT);
+        wisp_root_source_range(wisp_thread_heap(t), "model", model.objects, KEPT);
     for (int round = 0; round < 60; round++) {
         wisp_enter(t);
         for (uint64_t left = 1 + tap_random(&seed) % KEPT; left > 0; left--, made++)
