@@ -128,7 +128,7 @@ static void slots_among_survivors_are_given_out_once(void)
         uint64_t live = 0;
         for (size_t i = 0; i < KEPT; i++) {
             live += model.objects[i] != NULL;
-            REQUIRE(is_filled(model.objects[i], byte_of(i), model.sizes[i]));
+            REQUIRE(!model.objects[i] || is_filled(model.objects[i], byte_of(i), model.sizes[i]));
         }
         CHECK_EQ(stats_of(t).live_objects, live);
         CHECK_EQ(stats_of(t).freed_objects, made - live);
