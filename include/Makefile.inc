@@ -36,6 +36,21 @@ pkginclude_HEADERS = \
     include/wisp/weak.h \
     include/wisp/why.h
 
+cxxincludedir = $(pkgincludedir)/cxx
+cxxinclude_HEADERS = \
+    include/wisp/cxx/allocator.hpp \
+    include/wisp/cxx/cast.hpp \
+    include/wisp/cxx/event.hpp \
+    include/wisp/cxx/locks.hpp \
+    include/wisp/cxx/make.hpp \
+    include/wisp/cxx/pointers.hpp \
+    include/wisp/cxx/root.hpp \
+    include/wisp/cxx/scope.hpp \
+    include/wisp/cxx/soft.hpp \
+    include/wisp/cxx/support.h \
+    include/wisp/cxx/vector.hpp \
+    include/wisp/cxx/weak.hpp
+
 if HAVE_JANSSON
 pkginclude_HEADERS += include/wisp/json.h
 endif

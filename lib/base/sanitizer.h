@@ -34,6 +34,13 @@ static inline __attribute__((always_inline)) void wisp__fence(memory_order order
 #endif
 }
 
+#ifdef WISP__TSAN
+void __tsan_acquire(void *address); /* NOLINT(bugprone-reserved-identifier) */
+#define wisp__tell_tsan_acquired(address) __tsan_acquire(address)
+#else
+#define wisp__tell_tsan_acquired(address) (void)(address)
+#endif
+
 /* Weak, so that a plain build of wisp serves a program built with ASan.
  * NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 __attribute__((weak)) void *__asan_get_current_fake_stack(void);

@@ -2,6 +2,7 @@
  *
  * A large array is scanned in pieces. Its tasks are the nodes of a binary tree over the pieces,
  * numbered from 1 as in a heap, so that one stack item can hand half of the array to a helper. */
+#include "base/sanitizer.h"
 #include "base/testing.h"
 #include "collect/ephemeron_pages.h"
 #include "collect/team.h"
@@ -27,6 +28,18 @@ static void scan_until_killed(struct wisp__marker *marker, void **refs, size_t c
     }
 }
 
+/* The marker reads every word of a guarded C++ class, as it does of a stack, while the program may
+ * be writing its plain values. Any bits will do. A member is stored with a release, as a field is. */
+WISP__READS_STACKS static void scan_changing_words(struct wisp__marker *marker,
+                                                   void *const volatile *words, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        void *word = words[i];
+        wisp__tell_tsan_acquired((void *)(uintptr_t)&words[i]);
+        wisp__marker_visit(marker, word);
+    }
+}
+
 static void scan_elements(struct wisp__marker *marker, const struct wisp__op *op, char *first,
                           size_t count)
 {
@@ -36,6 +49,9 @@ static void scan_elements(struct wisp__marker *marker, const struct wisp__op *op
         break;
     case WISP__OP_UNTIL_KILLED:
         scan_until_killed(marker, (void *)first, count);
+        break;
+    case WISP__OP_CHANGING_WORDS:
+        scan_changing_words(marker, (void *)first, count);
         break;
     case WISP__OP_STRUCTS:
         wisp__scan_structs(&marker->tracer, op->element, first, count);

@@ -15,6 +15,7 @@
 #include <errno.h>
 
 #include <wisp/atomic.h>
+#include <wisp/cxx/support.h>
 #include <wisp/event.h>
 #include <wisp/object.h>
 #include <wisp/weak.h>
@@ -41,7 +42,7 @@ typedef struct wisp_event_binding {
     WISP_GUARDED(struct wisp_event_binding *)
     next; /* once it is unlinked: itself, or NULL if it was the last */
     wisp_weak target;
-    wisp_event_fn *handler;
+    wisp_event_fn *handler; /* NULL in an inner binding */
     _Atomic uint64_t
         order; /* once it is unlinked: UNLINKED, and the weak pointer to its successor */
 } wisp_event_binding;
@@ -51,6 +52,13 @@ typedef struct wisp_event_named_binding {
     wisp_event_binding binding;
     WISP_GUARDED(wisp_event *) event;
 } wisp_event_named_binding;
+
+/* A binding to a part of an object, such as a second base of a C++ class. */
+typedef struct wisp_event_inner_binding {
+    wisp_event_named_binding named;
+    wisp_event_fn *handler;
+    size_t offset;
+} wisp_event_inner_binding;
 
 struct wisp_event {
     WISP_GUARDED(wisp_event_binding *) first;
@@ -71,6 +79,10 @@ WISP_STATIC_TYPE(wisp_event_binding,
 WISP_STATIC_TYPE(wisp_event_named_binding,
                  WISP_BASE(wisp_event_named_binding, binding, wisp_event_binding),
                  WISP_FIELDS(WISP_REF(wisp_event_named_binding, event, wisp_event)),
+                 .guarded = true);
+
+WISP_STATIC_TYPE(wisp_event_inner_binding,
+                 WISP_BASE(wisp_event_inner_binding, named, wisp_event_named_binding),
                  .guarded = true);
 
 WISP_EXPORT_TYPE(wisp_event,
@@ -228,6 +240,18 @@ static inline bool seek(wisp_thread *t, const wisp_event *event, struct walk *wa
     return false;
 }
 
+static inline void call(wisp_thread *t, const wisp_event_binding *binding, void *target,
+                        void *payload)
+{
+    if (WISP__LIKELY(binding->handler)) {
+        binding->handler(t, target, payload);
+    } else {
+        const wisp_event_inner_binding *inner = (const void *)binding;
+        inner->handler(t, (char *)target + inner->offset, payload);
+    }
+    WISP_KEEP(target);
+}
+
 static size_t emit_single(wisp_thread *t, wisp_event *event, void *payload)
 {
     wisp_event_binding *tried = NULL;
@@ -238,8 +262,7 @@ static size_t emit_single(wisp_thread *t, wisp_event *event, void *payload)
         wisp__step("event.visit");
         void *target = target_of(t, binding);
         if (target) {
-            binding->handler(t, target, payload);
-            WISP_KEEP(target);
+            call(t, binding, target, payload);
             return 1;
         }
         tried = binding;
@@ -271,8 +294,7 @@ __attribute__((aligned(64))) size_t wisp_event_emit(wisp_thread *t, wisp_event *
                 walk.binding = skip_dead(t, event, previous, walk.binding);
                 break;
             }
-            walk.binding->handler(t, target, payload);
-            WISP_KEEP(target);
+            call(t, walk.binding, target, payload);
             calls++;
             previous = walk.binding;
             walk.binding = WISP_LOAD(previous->next);
@@ -294,38 +316,70 @@ wisp_event *wisp_event_new_single(wisp_thread *t)
     return event;
 }
 
-static wisp_event_binding *new_named_binding(wisp_thread *t, wisp_event *event)
+static wisp_event_binding *new_named_binding(wisp_thread *t, wisp_event *event,
+                                             const wisp_type *type)
 {
-    wisp_event_named_binding *named = WISP_NEW(t, wisp_event_named_binding);
+    wisp_event_named_binding *named = wisp__new_fixed(t, type, type->size);
     if (!named)
         return NULL;
     WISP_STORE(t, named->event, event);
     return &named->binding;
 }
 
-int wisp_event_bind(wisp_thread *t, wisp_event *event, void *target, wisp_event_fn *handler,
-                    wisp_binding *binding_or_null)
+static int check_bind(wisp_thread *t, wisp_event *event, void *target, wisp_event_fn *handler)
 {
-    wisp__require_scope(t, __func__);
+    wisp__require_scope(t, "wisp_event_bind");
     if (!event || !handler)
         return wisp__fail(EINVAL, "wisp_event_bind: the event or the handler is NULL");
-    if (wisp__check_own(t, __func__, event))
+    if (wisp__check_own(t, "wisp_event_bind", event))
         return EINVAL;
     if (!wisp_type_of(t, target))
         return wisp__fail(EINVAL, "wisp_event_bind: the target is not an object of this heap");
-    wisp_event_binding *binding =
-        binding_or_null ? new_named_binding(t, event) : WISP_NEW(t, wisp_event_binding);
-    if (!binding)
-        return errno;
+    return 0;
+}
+
+static void add(wisp_thread *t, wisp_event *event, wisp_event_binding *binding, void *target,
+                wisp_binding *handle_or_null)
+{
     binding->target = wisp_weak_of(t, target);
-    binding->handler = handler;
     /* Before it is linked: the handler may run at once, on another thread, and unbind itself. */
-    if (binding_or_null)
-        binding_or_null->bits = wisp_weak_of(t, binding).bits;
+    if (handle_or_null)
+        handle_or_null->bits = wisp_weak_of(t, binding).bits;
     if (event->single)
         replace(t, event, binding);
     else
         append(t, event, binding);
+}
+
+int wisp_event_bind(wisp_thread *t, wisp_event *event, void *target, wisp_event_fn *handler,
+                    wisp_binding *binding_or_null)
+{
+    int error = check_bind(t, event, target, handler);
+    if (error)
+        return error;
+    wisp_event_binding *binding =
+        binding_or_null ? new_named_binding(t, event, WISP_TYPEOF(wisp_event_named_binding))
+                        : WISP_NEW(t, wisp_event_binding);
+    if (!binding)
+        return errno;
+    binding->handler = handler;
+    add(t, event, binding, target, binding_or_null);
+    return 0;
+}
+
+int wisp__event_bind_inside(wisp_thread *t, wisp_event *event, void *target, size_t offset,
+                            wisp_event_fn *handler, wisp_binding *binding)
+{
+    int error = check_bind(t, event, target, handler);
+    if (error)
+        return error;
+    wisp_event_inner_binding *inner =
+        (void *)new_named_binding(t, event, WISP_TYPEOF(wisp_event_inner_binding));
+    if (!inner)
+        return errno;
+    inner->handler = handler;
+    inner->offset = offset;
+    add(t, event, &inner->named.binding, target, binding);
     return 0;
 }
 

@@ -21,6 +21,7 @@ struct wisp__pool {
     bool finalizable;
     bool is_unzeroed; /* see wisp__init_by_zeroing */
     _Alignas(WISP__CACHE_LINE) struct wisp__stack pages;
+    bool has_reported_plain_pointer; /* verify's, in a pause */
 };
 
 /* Where an object of some size goes. */

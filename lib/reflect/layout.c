@@ -4,9 +4,12 @@
 #include <pthread.h>
 #include <string.h>
 
+#include <wisp/cxx/support.h>
+
 #include "base/offheap.h"
 #include "base/os.h"
 #include "base/report.h"
+#include "base/sanitizer.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static uint32_t next_pool = 1; /* pool zero is the cursor that stays empty */
@@ -109,6 +112,10 @@ static void append_field(struct wisp__layout *layout, const wisp_field *field)
     struct wisp__op op = {.offset = field->offset, .count = field->count, .stride = field->size};
     if (wisp__field_is_strong(field)) {
         op.kind = field->flags & WISP_FIELD_UNTIL_KILLED ? WISP__OP_UNTIL_KILLED : WISP__OP_REFS;
+#ifdef WISP__TSAN
+        if (field->guarded && (field->flags & WISP__FIELD_ANY_BITS))
+            op.kind = WISP__OP_CHANGING_WORDS;
+#endif
         append(layout, op);
     } else if (field->kind == WISP_KIND_STRUCT) {
         op.kind = WISP__OP_STRUCTS;

@@ -19,6 +19,7 @@ enum {
 enum wisp__op_kind {
     WISP__OP_REFS,
     WISP__OP_UNTIL_KILLED,
+    WISP__OP_CHANGING_WORDS, /* under TSan: pointers among values that are written plainly */
     WISP__OP_STRUCTS,
     WISP__OP_EPHEMERON, /* a key, and then its value */
     WISP__OP_HOOK

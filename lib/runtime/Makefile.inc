@@ -3,6 +3,7 @@ libwisp_la_SOURCES += \
     lib/runtime/block.c \
     lib/runtime/collect.c \
     lib/runtime/config.c \
+    lib/runtime/cxx.c \
     lib/runtime/extension.c \
     lib/runtime/fork.c \
     lib/runtime/heap.c \

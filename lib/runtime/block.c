@@ -64,7 +64,7 @@ void *wisp_resize(wisp_thread *t, void *block, size_t size)
         return wisp_new_block(t, size);
     size_t granule = wisp__granule_of_object(t->space, block);
     if (granule == WISP__NO_GRANULE || block != wisp__address_of(t->space, granule) ||
-        !wisp__is_untyped(wisp__type_at(t->space, granule))) {
+        !wisp__is_block(wisp__type_at(t->space, granule))) {
         wisp__fail(EINVAL, "wisp_resize: %p is not the start of an untyped block of this heap",
                    block);
         return NULL;

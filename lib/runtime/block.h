@@ -2,15 +2,21 @@
 #ifndef WISP_RUNTIME_BLOCK_H
 #define WISP_RUNTIME_BLOCK_H
 
-#include <wisp/type.h>
+#include <wisp/cxx/support.h>
 
 WISP_DECLARE(wisp_bytes);
 /* Its "pointers" are any bits at all, so a tool must not take a stray one for a fault. */
 WISP_DECLARE(wisp_block);
 
-static inline bool wisp__is_untyped(const wisp_type *type)
+static inline bool wisp__is_block(const wisp_type *type)
 {
     return type == WISP_TYPEOF(wisp_bytes) || type == WISP_TYPEOF(wisp_block);
+}
+
+/* C++ classes are untyped too. */
+static inline bool wisp__is_untyped(const wisp_type *type)
+{
+    return wisp__is_block(type) || wisp__has_any_bits(type);
 }
 
 #endif

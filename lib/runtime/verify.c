@@ -75,7 +75,7 @@ static void reach_pointer(struct second_mark *mark, const void *pointer)
     const struct wisp__space *space = &mark->heap->space;
     size_t granule = wisp__object_holding(space, pointer);
     if (granule != WISP__NO_GRANULE)
-        reach(granule, mark);
+        reach_from_holder(granule, mark);
     else if (!mark->holder_is_untyped &&
              wisp__granule_of(space, pointer) < wisp__granule_count(space))
         wisp__verify_fail(mark->heap, "%s %s holds %p, which is freed memory", mark->holder_kind,
@@ -131,6 +131,8 @@ static void mark_again(wisp_heap *heap)
         wisp__verify_reached_object(heap, granule);
         held_by(&mark, "an object of type", type->name);
         mark.holder_is_untyped = wisp__is_untyped(type);
+        /* Its plain values change unseen. wisp__verify_objects has checked its members. */
+        mark.holder_may_have_changed = mark.holder_is_untyped && type->guarded;
         wisp__edges_walk(&mark.walker, type, wisp__address_of(space, granule),
                          wisp__page_of(space, granule)->slot_bytes);
     }

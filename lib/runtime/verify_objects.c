@@ -1,4 +1,6 @@
 /* The program's side of verification: what each marked object's bytes point at. */
+#include <stdio.h>
+
 #include "base/sanitizer.h"
 #include "collect/inspect.h"
 #include "heap/marks.h"
@@ -43,16 +45,42 @@ static void check_stray_edge(const struct object_check *check, const struct wisp
                   "");
 }
 
-static void check_barrier(const struct object_check *check, const struct wisp__edge *edge)
+/* A word that only looks like a pointer is no fault, so this logs, once for each type. */
+static void report_plain_pointer(const struct object_check *check, const struct wisp__edge *edge)
+{
+    const struct wisp__space *space = &check->heap->space;
+    struct wisp__pool *pool = wisp__page_of(space, wisp__granule_of(space, check->obj))->pool;
+    size_t granule = wisp__granule_of_object(space, edge->target);
+    if (pool->has_reported_plain_pointer || granule == WISP__NO_GRANULE ||
+        edge->target != wisp__address_of(space, granule) || edge->target == check->obj)
+        return;
+    char line[WISP__LINE_BYTES];
+    (void)snprintf(line, sizeof line,
+                   "verify: %.150s is guarded, but has a plain pointer at offset %td, to an object "
+                   "of type %.150s; make it a wisp::member",
+                   check->type->name, (const char *)edge->field_address - check->obj,
+                   wisp__type_at(space, granule)->name);
+    pool->has_reported_plain_pointer =
+        wisp__report_line(&check->heap->world.heap->collector.reporter, line);
+}
+
+/* False for a word of a guarded C++ class that the barrier did not see, and so is no pointer. */
+static bool check_barrier(const struct object_check *check, const struct wisp__edge *edge)
 {
     const struct wisp__space *space = &check->heap->space;
     if (!space->shadow || !check->type->guarded || !edge->field_address || check->walker.in_hook)
-        return;
-    if (space->shadow_is_stale)
+        return true;
+    if (space->shadow_is_stale) {
         wisp__shadow_note(space, edge->field_address);
-    else if (!wisp__shadow_matches(space, edge->field_address))
+        return !wisp__is_untyped(check->type);
+    }
+    if (wisp__shadow_matches(space, edge->field_address))
+        return true;
+    if (!wisp__is_untyped(check->type))
         fail_edge(check, edge, "it is guarded, but was written without WISP_STORE or WISP_COPY", "",
                   "", "");
+    report_plain_pointer(check, edge);
+    return false;
 }
 
 /* A typed field may point to a struct that is embedded in its target. */
@@ -75,7 +103,8 @@ static void check_edge(struct wisp__edge_walker *walker, const struct wisp__edge
     size_t key = edge->key ? wisp__object_holding(space, edge->key) : WISP__NO_GRANULE;
     if (key != WISP__NO_GRANULE && !(wisp__mark(space, key) & space->marked_colour))
         return;
-    check_barrier(check, edge);
+    if (!check_barrier(check, edge))
+        return;
     if (granule == WISP__NO_GRANULE) {
         if (!wisp__is_untyped(check->type))
             check_stray_edge(check, edge);

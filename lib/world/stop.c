@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include <wisp/cxx/support.h>
+
 #include "base/check.h"
 #include "base/proc.h"
 #include "base/testing.h"
@@ -167,11 +169,15 @@ static void complain(wisp_thread *t, uint64_t now, char message[WISP__LINE_BYTES
         (t->named_at && now - t->named_at < NAME_AGAIN_AFTER_NS))
         return;
     t->named_at = now;
-    const char *place = __atomic_load_n(&t->fast.entered_at, __ATOMIC_RELAXED);
+    uintptr_t bits = (uintptr_t)__atomic_load_n(&t->fast.entered_at, __ATOMIC_RELAXED);
+    const char *place = (const char *)(bits & (((uintptr_t)1 << WISP__PLACE_LINE_SHIFT) - 1));
+    char line[sizeof ":65535"] = "";
+    if (bits >> WISP__PLACE_LINE_SHIFT)
+        (void)snprintf(line, sizeof line, ":%u", (uint16_t)(bits >> WISP__PLACE_LINE_SHIFT));
     (void)snprintf(message, WISP__LINE_BYTES,
                    "thread \"%s\" has postponed collection for %" PRIu64
-                   " ms, in the scope entered at %s; use wisp_blocking_begin or wisp_poll there",
-                   t->name, (now - t->stuck_since) / WISP__MS, place ? place : "an unknown place");
+                   " ms, in the scope entered at %s%s; use wisp_blocking_begin or wisp_poll there",
+                   t->name, (now - t->stuck_since) / WISP__MS, place ? place : "an unknown place", line);
 }
 
 /* Relaxed: only a hint. */
