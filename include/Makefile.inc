@@ -40,6 +40,7 @@ cxxincludedir = $(pkgincludedir)/cxx
 cxxinclude_HEADERS = \
     include/wisp/cxx/allocator.hpp \
     include/wisp/cxx/cast.hpp \
+    include/wisp/cxx/describe.h \
     include/wisp/cxx/event.hpp \
     include/wisp/cxx/locks.hpp \
     include/wisp/cxx/make.hpp \

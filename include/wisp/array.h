@@ -17,9 +17,8 @@ WISP__BEGIN
 typedef struct wisp_array wisp_array;
 WISP_EXPORT_DECLARE(wisp_array);
 
-/* Element descriptions, each a const wisp_field *. C++ fills in a zeroed wisp_field instead: kind,
- * size, and where they apply target, enumeration and element. */
-#define WISP__OF(bytes, ...) (&(const wisp_field){.size = (bytes), .count = 1, __VA_ARGS__})
+/* Element descriptions, each a const wisp_field *. In C++ their arguments must be constants. */
+#define WISP__OF(bytes, ...) WISP__ADDRESS(wisp_field, .size = (bytes), .count = 1, __VA_ARGS__)
 
 /* Strong pointers to Target or its subtypes. */
 #define WISP_OF_REFS(Target)                                                                       \
@@ -47,7 +46,8 @@ WISP_EXPORT_DECLARE(wisp_array);
 /* Integers of the C type E whose values have names. `names` points to a wisp_enum. */
 #define WISP_OF_ENUMS(E, names)                                                                    \
     WISP__OF(sizeof(E), .kind = WISP_KIND_ENUM, .enumeration = (names),                            \
-             .flags = WISP__VALUE_KIND(*(E *)0) == WISP_KIND_UINT ? WISP_FIELD_UNSIGNED : 0)
+             .flags =                                                                              \
+                 WISP__FLAG_IF(WISP__VALUE_KIND(*(E *)0) == WISP_KIND_UINT, WISP_FIELD_UNSIGNED))
 
 /* Strong pointers to arrays of `elements`. */
 #define WISP_OF_ARRAYS(elements)                                                                   \

@@ -3,7 +3,7 @@
 #ifndef WISP_FIELD_H
 #define WISP_FIELD_H
 
-#include <wisp/base.h>
+#include <wisp/cxx/describe.h>
 
 WISP__BEGIN
 
@@ -65,6 +65,32 @@ typedef struct wisp_field {
  * wisp_type.guarded. */
 #define WISP_GUARDED(T) T const
 
+#define WISP__PASTE(a, b) a##b
+#define WISP__JOIN(a, b) WISP__PASTE(a, b)
+#define WISP__MEMBER(T, f) (((T *)0)->f)
+
+#if defined(__cplusplus) && __cplusplus >= 201703L
+extern "C++" {
+template <class T>
+inline constexpr wisp_kind wisp__kind_of = std::is_same_v<T, bool>   ? WISP_KIND_BOOL
+                                           : std::is_same_v<T, char> ? WISP_KIND_CHAR
+                                           : std::is_same_v<T, float> || std::is_same_v<T, double>
+                                               ? WISP_KIND_FLOAT
+                                           : !std::is_integral_v<T> || sizeof(T) > sizeof(int64_t)
+                                               ? WISP_KIND_BYTES
+                                           : std::is_signed_v<T> ? WISP_KIND_INT
+                                                                 : WISP_KIND_UINT;
+}
+#else
+/* A struct's initializer, a constant array, its length, and a pointer to a constant struct. */
+#define WISP__INIT(T, ...)                                                                         \
+    {                                                                                              \
+        __VA_ARGS__                                                                                \
+    }
+#define WISP__LIST(T, ...) ((T const[]){__VA_ARGS__})
+#define WISP__COUNT(T, ...) (sizeof((T const[]){__VA_ARGS__}) / sizeof(T))
+#define WISP__ADDRESS(T, ...) (&(T const){__VA_ARGS__})
+
 /* Zero, or a compile error. Before C11, glibc's _Static_assert is a macro that fails in a struct.
  */
 #ifdef _Static_assert
@@ -78,7 +104,6 @@ typedef struct wisp_field {
 #endif
 
 /* These nest, so each further use of `x` multiplies the time to compile a field. */
-#define WISP__MEMBER(T, f) (((T *)0)->f)
 #define WISP__DECAYED(x) __typeof__(((void)0, (x)))
 #define WISP__HAS_TYPE(x, T) __builtin_types_compatible_p(__typeof__(x), T)
 #define WISP__IS_CONST(x) __builtin_types_compatible_p(__typeof__(x) *, __typeof__(x) const *)
@@ -95,13 +120,7 @@ typedef struct wisp_field {
     (WISP__KEEPS_TYPE(x) && _Generic(((void)0, (x)), T * : 1, const T * : 1, default : 0))
 /* x[0] for an array, and x itself for anything else. */
 #define WISP__ELEMENT(x) (*__builtin_choose_expr(WISP__KEEPS_TYPE(x), &(x), (x)))
-
-/* Whether an element is neither a pointer, a soft pointer, nor a row of pointers. */
-struct wisp_soft;
-struct wisp_soft_class;
-#define WISP__IS_PLAIN(x)                                                                          \
-    (!WISP__IS_POINTER(WISP__ELEMENT(x)) && !WISP__HAS_TYPE(x, struct wisp_soft) &&                \
-     !WISP__HAS_TYPE(x, struct wisp_soft_class))
+#define WISP__HOLDS_POINTERS(x) WISP__IS_POINTER(WISP__ELEMENT(x))
 
 #define WISP__VALUE_KIND(x)                                                                        \
     _Generic((x), _Bool                                                                            \
@@ -120,13 +139,21 @@ struct wisp_soft_class;
              : WISP_KIND_FLOAT, double                                                             \
              : WISP_KIND_FLOAT, default                                                            \
              : WISP_KIND_BYTES)
+#endif
+
+/* Whether an element is neither a pointer, a soft pointer, nor a row of pointers. */
+struct wisp_soft;
+struct wisp_soft_class;
+#define WISP__IS_PLAIN(x)                                                                          \
+    (!WISP__HOLDS_POINTERS(x) && !WISP__HAS_TYPE(x, struct wisp_soft) &&                           \
+     !WISP__HAS_TYPE(x, struct wisp_soft_class))
+
+#define WISP__FLAG_IF(condition, flag) ((condition) ? (uint32_t)(flag) : 0)
 
 /* The three shapes of a field. `ok` is the compile-time check, and the rest are initializers. */
 #define WISP__FIELD(T, f, item, ok, message, ...)                                                  \
-    {                                                                                              \
-        .name = #f, .offset = offsetof(T, f) + WISP__REQUIRE(ok, message),                         \
-        .size = sizeof(__typeof__(item)), .guarded = WISP__IS_CONST(item), __VA_ARGS__             \
-    }
+    WISP__INIT(wisp_field, .name = #f, .offset = offsetof(T, f) + WISP__REQUIRE(ok, message),      \
+               .size = sizeof(__typeof__(item)), .guarded = WISP__IS_CONST(item), __VA_ARGS__)
 #define WISP__ONE(T, f, ok, message, ...)                                                          \
     WISP__FIELD(T, f, WISP__MEMBER(T, f), ok, message, .count = 1, __VA_ARGS__)
 #define WISP__LENGTH(x, element) (sizeof(__typeof__(x)) / (sizeof(__typeof__(element))))
@@ -139,7 +166,7 @@ struct wisp_soft_class;
                 .flags = WISP_FIELD_FLEX, __VA_ARGS__)
 #define WISP__ONE_OR_FIXED(T, f, ok, message, ...)                                                 \
     WISP__FIELD(T, f, WISP__ELEMENT(WISP__MEMBER(T, f)), ok, message,                              \
-                .flags = WISP__IS_ARRAY(WISP__MEMBER(T, f)) ? WISP_FIELD_ARRAY : 0,                \
+                .flags = WISP__FLAG_IF(WISP__IS_ARRAY(WISP__MEMBER(T, f)), WISP_FIELD_ARRAY),      \
                 .count = WISP__LENGTH(WISP__MEMBER(T, f), WISP__ELEMENT(WISP__MEMBER(T, f))),      \
                 __VA_ARGS__)
 
@@ -156,19 +183,19 @@ struct wisp_soft_class;
 
 /* An integer whose values have names. `names` points to a wisp_enum. */
 #define WISP_ENUM(T, f, names)                                                                     \
-    WISP__ONE(                                                                                     \
-        T, f,                                                                                      \
-        WISP__VALUE_KIND(WISP__MEMBER(T, f)) == WISP_KIND_INT ||                                   \
-            WISP__VALUE_KIND(WISP__MEMBER(T, f)) == WISP_KIND_UINT,                                \
-        "WISP_ENUM needs an enum or an integer", .kind = WISP_KIND_ENUM,                           \
-        .flags = WISP__VALUE_KIND(WISP__MEMBER(T, f)) == WISP_KIND_UINT ? WISP_FIELD_UNSIGNED : 0, \
-        .enumeration = (names))
+    WISP__ONE(T, f,                                                                                \
+              WISP__VALUE_KIND(WISP__MEMBER(T, f)) == WISP_KIND_INT ||                             \
+                  WISP__VALUE_KIND(WISP__MEMBER(T, f)) == WISP_KIND_UINT,                          \
+              "WISP_ENUM needs an enum or an integer", .kind = WISP_KIND_ENUM,                     \
+              .flags = WISP__FLAG_IF(WISP__VALUE_KIND(WISP__MEMBER(T, f)) == WISP_KIND_UINT,       \
+                                     WISP_FIELD_UNSIGNED),                                         \
+              .enumeration = (names))
 
 /* Initializes a wisp_enum, as in WISP_ENUM_INIT("Color", {"red", RED}, {"green", GREEN}). */
 #define WISP_ENUM_INIT(name, ...)                                                                  \
     {                                                                                              \
-        (name), (const wisp_enumerator[]){__VA_ARGS__},                                            \
-            sizeof((const wisp_enumerator[]){__VA_ARGS__}) / sizeof(wisp_enumerator)               \
+        (name), WISP__LIST(wisp_enumerator, __VA_ARGS__),                                          \
+            WISP__COUNT(wisp_enumerator, __VA_ARGS__)                                              \
     }
 
 /* A strong pointer to a Target or a subtype. */

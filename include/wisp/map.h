@@ -199,13 +199,10 @@ enum {
     WISP__ONE(                                                                                     \
         T, f, WISP__POINTS_TO(WISP__MEMBER(T, f), wisp_map), "a map field needs a wisp_map *",     \
         .kind = WISP_KIND_REF, .target = &wisp_typeof_wisp_map,                                    \
-        .element =                                                                                 \
-            &(const wisp_field){.name = #f,                                                        \
-                                .kind = WISP__MAP_KIND(values),                                    \
-                                .flags = (keys) == WISP_MAP_INT_KEYS ? WISP_FIELD_INT_KEYS : 0,    \
-                                .size = (values) == WISP_MAP_NO_VALUES ? 0 : 8,                    \
-                                .count = 1,                                                        \
-                                .target = (value_type)})
+        .element = WISP__ADDRESS(                                                                  \
+            wisp_field, .name = #f, .kind = WISP__MAP_KIND(values),                                \
+            .flags = WISP__FLAG_IF((keys) == WISP_MAP_INT_KEYS, WISP_FIELD_INT_KEYS),              \
+            .size = (values) == WISP_MAP_NO_VALUES ? 0 : 8, .count = 1, .target = (value_type)))
 
 /* For WISP_FIELDS: a strong pointer to a map, as in
  * WISP_MAP(Server, rooms, WISP_MAP_BYTE_KEYS, WISP_MAP_STRONG, Room). */

@@ -70,12 +70,12 @@ struct wisp__plugin {
     const wisp_type *const *types;
 };
 
-/* Once in a plugin's C source: the types that it offers, as in WISP_PLUGIN(WISP_TYPEOF(Circle)). */
+/* Once in a plugin's source: the types that it offers, as in WISP_PLUGIN(WISP_TYPEOF(Circle)). */
 #define WISP_PLUGIN(...)                                                                           \
-    extern WISP__API const struct wisp__plugin wisp_plugin;                                        \
-    const struct wisp__plugin wisp_plugin = {                                                      \
-        WISP_VERSION, sizeof((const wisp_type *const[]){__VA_ARGS__}) / sizeof(const wisp_type *), \
-        (const wisp_type *const[]){__VA_ARGS__}}
+    WISP__EXTERN WISP__API const struct wisp__plugin wisp_plugin;                                  \
+    const struct wisp__plugin wisp_plugin = {WISP_VERSION,                                         \
+                                             WISP__COUNT(const wisp_type *, __VA_ARGS__),          \
+                                             WISP__LIST(const wisp_type *, __VA_ARGS__)}
 
 WISP__END
 

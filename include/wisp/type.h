@@ -1,4 +1,4 @@
-/* Type descriptors. Define them in C; C++ can declare and use them. */
+/* Type descriptors, for C structs. C++17 can define them too. */
 #ifndef WISP_TYPE_H
 #define WISP_TYPE_H
 
@@ -51,18 +51,50 @@ struct wisp_type {
 };
 
 #define WISP__FIRST(first, ...) first
-#define WISP__PASTE(a, b) a##b
-#define WISP__JOIN(a, b) WISP__PASTE(a, b)
 #define WISP__HIDDEN __attribute__((visibility("hidden")))
 
 /* The variable arguments start with the state cell, so the options can be absent, or end in a
  * comma, in ISO C. */
+#define WISP__DESCRIPTOR(T, ...)                                                                   \
+    const wisp_type WISP__JOIN(wisp_typeof_, T) =                                                  \
+        WISP__INIT(wisp_type, .name = WISP__QUOTE(T), .size = sizeof(T),                           \
+                   .align = WISP__ALIGNOF(T), .wisp__state = __VA_ARGS__)
+#define WISP__STATE(T) static struct wisp__type_state WISP__JOIN(wisp__state_, T)
+
+#ifdef __cplusplus
+#define WISP__IS_STRUCT(T)                                                                         \
+    static_assert(std::is_trivially_destructible_v<T> && !std::is_polymorphic_v<T>,                \
+                  "WISP_TYPE is for C structs: make a class with wisp::make, from wisp.hpp")
+#define WISP__DEFINE(visibility, T, ...)                                                           \
+    WISP__STATE(T);                                                                                \
+    extern "C" visibility const wisp_type WISP__JOIN(wisp_typeof_, T);                             \
+    constexpr WISP__DESCRIPTOR(T, __VA_ARGS__);                                                    \
+    WISP__IS_STRUCT(T)
+/* C++ cannot declare a static constant ahead of its definition. */
+#define WISP__DECLARE_STATIC(name)                                                                 \
+    extern "C++" {                                                                                 \
+    namespace                                                                                      \
+    {                                                                                              \
+    extern const wisp_type name;                                                                   \
+    }                                                                                              \
+    }                                                                                              \
+    static_assert(true, "")
+#define WISP__DEFINE_STATIC(T, ...)                                                                \
+    WISP__STATE(T);                                                                                \
+    extern "C++" {                                                                                 \
+    namespace                                                                                      \
+    {                                                                                              \
+    __attribute__((unused)) constexpr WISP__DESCRIPTOR(T, __VA_ARGS__);                            \
+    }                                                                                              \
+    }                                                                                              \
+    WISP__IS_STRUCT(T)
+#else
 #define WISP__DEFINE(linkage, T, ...)                                                              \
-    static struct wisp__type_state WISP__JOIN(wisp__state_, T);                                    \
-    linkage const wisp_type WISP__JOIN(wisp_typeof_, T) = {.name = WISP__QUOTE(T),                 \
-                                                           .size = sizeof(T),                      \
-                                                           .align = _Alignof(T),                   \
-                                                           .wisp__state = __VA_ARGS__}
+    WISP__STATE(T);                                                                                \
+    linkage WISP__DESCRIPTOR(T, __VA_ARGS__)
+#define WISP__DECLARE_STATIC(name) static const wisp_type name
+#define WISP__DEFINE_STATIC(...) WISP__DEFINE(static __attribute__((unused)), __VA_ARGS__)
+#endif
 
 /* WISP_TYPE(T, options...) defines the descriptor of the typedef T, visible in its own program or
  * shared library. The options are WISP_FIELDS, WISP_BASE, WISP_RENAMES and designated initializers
@@ -75,11 +107,10 @@ struct wisp_type {
 
 /* As WISP_TYPE, visible in this file alone. */
 #define WISP_STATIC_TYPE(...)                                                                      \
-    WISP__DEFINE(static __attribute__((unused)), WISP__FIRST(__VA_ARGS__, ),                       \
-                 &wisp__state_##__VA_ARGS__)
+    WISP__DEFINE_STATIC(WISP__FIRST(__VA_ARGS__, ), &wisp__state_##__VA_ARGS__)
 
 /* Declares a descriptor that WISP_STATIC_TYPE defines later in this file. */
-#define WISP_STATIC_DECLARE(T) static const wisp_type wisp_typeof_##T
+#define WISP_STATIC_DECLARE(T) WISP__DECLARE_STATIC(wisp_typeof_##T)
 
 /* As WISP_TYPE, exported to other shared libraries and plugins. */
 #define WISP_EXPORT_TYPE(...)                                                                      \
@@ -93,8 +124,8 @@ struct wisp_type {
 
 /* Option: the type's fields, made with the macros of wisp/field.h. */
 #define WISP_FIELDS(...)                                                                           \
-    .fields = (const wisp_field[]){__VA_ARGS__},                                                   \
-    .field_count = sizeof((const wisp_field[]){__VA_ARGS__}) / sizeof(wisp_field)
+    .fields = WISP__LIST(wisp_field, __VA_ARGS__),                                                 \
+    .field_count = WISP__COUNT(wisp_field, __VA_ARGS__)
 
 /* Option: T inherits from Base, which is its first member, `f`. */
 #define WISP_BASE(T, f, Base)                                                                      \
@@ -104,8 +135,8 @@ struct wisp_type {
 
 /* Option: former names of fields, as in WISP_RENAMES({"port", "listen_port"}). */
 #define WISP_RENAMES(...)                                                                          \
-    .renames = (const wisp_rename[]){__VA_ARGS__},                                                 \
-    .rename_count = sizeof((const wisp_rename[]){__VA_ARGS__}) / sizeof(wisp_rename)
+    .renames = WISP__LIST(wisp_rename, __VA_ARGS__),                                               \
+    .rename_count = WISP__COUNT(wisp_rename, __VA_ARGS__)
 
 /* Whether `type` is `base` or inherits from it; false if either is NULL.
  * Needs no scope, never parks or blocks, cannot fail. */

@@ -177,7 +177,8 @@ static void complain(wisp_thread *t, uint64_t now, char message[WISP__LINE_BYTES
     (void)snprintf(message, WISP__LINE_BYTES,
                    "thread \"%s\" has postponed collection for %" PRIu64
                    " ms, in the scope entered at %s%s; use wisp_blocking_begin or wisp_poll there",
-                   t->name, (now - t->stuck_since) / WISP__MS, place ? place : "an unknown place", line);
+                   t->name, (now - t->stuck_since) / WISP__MS, place ? place : "an unknown place",
+                   line);
 }
 
 /* Relaxed: only a hint. */

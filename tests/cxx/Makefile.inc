@@ -1,0 +1,12 @@
+if HAVE_CXX
+wisp_tests += tests/cxx/layer
+tests_cxx_layer_SOURCES = \
+    tests/cxx/classes.cpp \
+    tests/cxx/containers.cpp \
+    tests/cxx/described.c \
+    tests/cxx/descriptors.cpp \
+    tests/cxx/events.cpp \
+    tests/cxx/harness.c \
+    tests/cxx/misuse.cpp \
+    tests/cxx/threads.cpp
+endif

@@ -75,7 +75,8 @@ template <class... Args> class event : detail::immovable
         std::exception_ptr thrown;
     };
 
-    template <auto Method, class Pointer> static void call(wisp_thread *, void *target, void *payload)
+    template <auto Method, class Pointer>
+    static void call(wisp_thread *, void *target, void *payload)
     {
         auto &passed = *static_cast<emission *>(payload);
         if (passed.thrown)

@@ -110,7 +110,8 @@ template <class T, class... Args> T *construct(wisp_thread *t, void *slot, Args 
  * heap's finalizer thread. Needs a scope; may park, sleep, block and fail as wisp_new. */
 template <class T, class... Args> local<T> make(Args &&...args)
 {
-    static_assert(!std::is_array_v<T>, "wisp::make makes one object: use wisp::vector or std::array");
+    static_assert(!std::is_array_v<T>,
+                  "wisp::make makes one object: use wisp::vector or std::array");
     static_assert(std::is_nothrow_destructible_v<T>,
                   "a managed class needs a public destructor that does not throw");
     static_assert(alignof(T) <= size_t{1} << WISP__PAGE_SHIFT,

@@ -30,8 +30,8 @@ inline constexpr bool is_guarded<T, std::void_t<typename T::wisp_guarded>> =
     std::is_same_v<typename T::wisp_guarded, T>;
 
 template <class T>
-inline constexpr bool is_pointer_free =
-    std::is_arithmetic_v<T> || std::is_enum_v<T> || alignof(T) < alignof(void *);
+inline constexpr bool is_pointer_free = std::is_arithmetic_v<T> || std::is_enum_v<T> ||
+                                        alignof(T) < alignof(void *);
 
 /* Relaxed, here and below: a stale bound only leads to the slow path. */
 inline bool is_surely_on_stack(wisp_thread *t, const void *place) noexcept

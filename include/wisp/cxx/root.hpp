@@ -21,8 +21,8 @@ template <class T> class root : public detail::strong<root<T>, T>
             return;
         wisp_thread *t = detail::thread_for("wisp::root");
         heap_ = wisp_thread_heap(t);
-        cell_ = detail::or_throw(
-            wisp_root_new(t, detail::or_throw(wisp__cxx_object_holding(t, obj_))));
+        cell_ =
+            detail::or_throw(wisp_root_new(t, detail::or_throw(wisp__cxx_object_holding(t, obj_))));
     }
     root(const root &other) : obj_(other.obj_), heap_(other.heap_), cell_(other.copy_cell())
     {
