@@ -10,3 +10,7 @@ tests_cxx_layer_SOURCES = \
     tests/cxx/misuse.cpp \
     tests/cxx/threads.cpp
 endif
+
+if HAVE_ASIO
+wisp_test_scripts += tests/servers/asio.py
+endif
