@@ -78,6 +78,7 @@ SH_LOG_COMPILER = $(test_timeout) bash
 PY_LOG_COMPILER = $(test_timeout) python3 -B
 AM_TESTS_ENVIRONMENT = export top_srcdir='$(abs_top_srcdir)' top_builddir='$(abs_top_builddir)' \
     CC='$(CC)' CFLAGS='$(CFLAGS)' CXX='$(CXX)' CXXFLAGS='$(CXXFLAGS)' LDFLAGS='$(LDFLAGS)' \
+    TEST_LIBS='$(wisp_libs) $(LIBS) -lm' \
     WARN_CFLAGS='$(WARN_CFLAGS)' WITH_JEMALLOC='$(WITH_JEMALLOC)';
 
 # For scripts/test. check-named runs $(TESTS) without first building every other program.

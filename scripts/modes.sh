@@ -2,7 +2,7 @@
 # The ways in which scripts/test builds and runs the suite. Source it after common.sh.
 
 modes=(plain verify torture asan tsan valgrind O0 O3-lto clang clang-O0 clang-O3-lto arm64 musl
-    plain-concurrent torture-concurrent asan-concurrent tsan-concurrent)
+    clang-asan clang-tsan plain-concurrent torture-concurrent asan-concurrent tsan-concurrent)
 
 # Unpacks Debian's arm64 libraries into a folder: a multiarch install would remove the amd64 ones.
 make_arm64_sysroot() {
@@ -46,7 +46,7 @@ select_mode() {
         select_mode "${1%-concurrent}"
         export WISP_OPTIONS=${WISP_OPTIONS:+$WISP_OPTIONS,}concurrent=1
         # These test the build and the headers, or choose their marking modes themselves.
-        left_out='^(abi/|bench/|models/|tests/(ship|headers|released|hidden/|guest/linking|core/rejections))'
+        left_out='^(abi/|bench/|models/|tests/(ship|headers|released|hidden/|guest/linking|core/rejections|cxx/(comp|rej)))'
         return
     fi
     local folder=$1 flags='' groups=(build test) options=()
@@ -55,10 +55,10 @@ select_mode() {
     plain) programs_only= ;;
     verify) folder=plain && export WISP_OPTIONS=verify=1 ;;
     torture) folder=plain && export WISP_OPTIONS=verify=1,torture=5000 ;;
-    asan | tsan)
-        programs_only=
+    asan | tsan | clang-asan | clang-tsan)
+        [[ $1 == clang* ]] || programs_only=
         flags="-O1 -g1 -fno-omit-frame-pointer -fsanitize=thread"
-        [ "$1" = tsan ] || flags="${flags/thread/address,undefined} -fno-sanitize-recover=all"
+        [[ $1 == *tsan ]] || flags="${flags/thread/address,undefined} -fno-sanitize-recover=all"
         export ASAN_OPTIONS=detect_stack_use_after_return=1${ASAN_OPTIONS:+:$ASAN_OPTIONS}
         options=(--without-jemalloc) # it would hide off-heap faults
         ;;

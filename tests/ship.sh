@@ -1,6 +1,6 @@
 #!/bin/bash
 # What users get. From the tarball (with jemalloc) and from a git clone (without), the library
-# installs into a prefix, and the program in tests/ship/ builds against it through pkg-config.
+# installs into a prefix, and the program in tests/ship/ builds against it through pkg-config and CMake.
 # shellcheck source=tests/tap.sh
 . "$(dirname "$0")/tap.sh"
 
@@ -72,8 +72,30 @@ build_with_make() {
         make "$jobs" -C "$outside" -f outside.mk
 }
 
+# build_with_cmake FOLDER OPTION...
 build_with_cmake() {
-    cmake -S "$outside" -B "$outside/cmake" && make "$jobs" -C "$outside/cmake"
+    cmake -S "$outside" -B "$outside/$1" -DCMAKE_PREFIX_PATH="$prefix" "${@:2}" && make "$jobs" -C "$outside/$1"
+}
+
+# cmake_protects FOLDER FLAG: every file was compiled with the flag.
+cmake_protects() {
+    grep '"command"' "$outside/$1/compile_commands.json" >"$scratch/commands" &&
+        ! grep -v -e "$2" "$scratch/commands"
+}
+
+check_cmake() {
+    check "$1: CMake builds against it" build_with_cmake shared
+    check "$1: CMake protects against hidden pointers" cmake_protects shared '-fno-ivopts\|-disable-lsr'
+    if command -v clang++ >/dev/null; then
+        local -x CC=clang CXX=clang++
+    fi
+    check "$1: CMake links it statically" build_with_cmake static -Dwisp_USE_STATIC_LIBS=ON
+    [ "$CC" != clang ] || check "$1: CMake gives clang its own flags" cmake_protects static -disable-lsr
+    local programs=(c cxx)
+    [ ! -e "$prefix/lib/libwisp-json.a" ] || programs+=(json)
+    for program in "${programs[@]/#/shared/}" "${programs[@]/#/static/}"; do
+        check "$1: CMake's $program runs" works LD_LIBRARY_PATH="$prefix/lib" "$outside/$program"
+    done
 }
 
 # works [VARIABLE=VALUE...] PROGRAM...
@@ -99,8 +121,8 @@ check_install() {
     check "$1: libwisp.so exports only wisp_ symbols" defines_only_wisp_symbols -D "$prefix/lib/libwisp.so.0"
     check "$1: libwisp.a defines only wisp_ symbols" defines_only_wisp_symbols "$prefix/lib/libwisp.a"
     check "$1: make builds against it" build_with_make
-    check "$1: CMake builds against it" build_with_cmake
-    for program in {,cmake/}{c,cxx}; do
+    check_cmake "$1"
+    for program in c cxx; do
         check "$1: $program-shared runs" works LD_LIBRARY_PATH="$prefix/lib" "$outside/$program-shared"
         check "$1: $program-static runs" works "$outside/$program-static"
     done
@@ -122,8 +144,8 @@ installs_the_programs_and_every_header() {
     local header staged
     staged=$scratch/staged$(cd "$top_builddir" && echo @prefix@ | ./config.status -q --file=-)
     make -C "$top_builddir" install DESTDIR="$scratch/staged" || return
-    for header in "$top_srcdir"/include/wisp/*.h; do
-        ls "$staged/include/wisp/${header##*/}" || return
+    for header in "$top_srcdir"/include/{wisp.h*,wisp/*.h,wisp/cxx/*}; do
+        ls "$staged/${header#"$top_srcdir"/}" || return
     done
     ls "$staged/bin/wisp-stress" || return
     [ ! -e "$top_builddir/bench/wisp-bench" ] || ls "$staged/bin/wisp-bench"

@@ -1,5 +1,6 @@
 if HAVE_CXX
 wisp_tests += tests/cxx/layer
+wisp_test_scripts += tests/cxx/compilers.sh tests/cxx/rejections.sh
 tests_cxx_layer_SOURCES = \
     tests/cxx/classes.cpp \
     tests/cxx/containers.cpp \

@@ -1,21 +1,18 @@
-cmake_minimum_required(VERSION 3.13)
+cmake_minimum_required(VERSION 3.15)
 project(outside C CXX)
 set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(WISP REQUIRED IMPORTED_TARGET wisp)
+find_package(wisp 0.1 REQUIRED)
 
-add_executable(c-shared main.c item.c)
-add_executable(cxx-shared main.cpp item.c)
-foreach(program c-shared cxx-shared)
-    target_link_libraries(${program} PkgConfig::WISP)
+# With wisp_USE_STATIC_LIBS only wisp is static; outside.mk links the whole program statically.
+add_executable(c main.c item.c)
+add_executable(cxx main.cpp item.c)
+foreach(program c cxx)
+    target_link_libraries(${program} wisp::wisp)
 endforeach()
 
-# Only wisp is static here; outside.mk links the whole program statically.
-list(TRANSFORM WISP_STATIC_LDFLAGS REPLACE "^-lwisp$" "-l:libwisp.a")
-add_executable(c-static main.c item.c)
-add_executable(cxx-static main.cpp item.c)
-foreach(program c-static cxx-static)
-    target_compile_options(${program} PRIVATE ${WISP_STATIC_CFLAGS})
-    target_link_libraries(${program} ${WISP_STATIC_LDFLAGS})
-endforeach()
+if(TARGET wisp::json)
+    add_executable(json json.c item.c)
+    target_link_libraries(json wisp::json)
+endif()

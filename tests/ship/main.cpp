@@ -2,6 +2,8 @@
 #include <malloc.h>
 #include <vector>
 
+#include <wisp.hpp>
+
 #include "item.h"
 
 /* glibc's figures move only if operator new still ends in its malloc. */
@@ -13,7 +15,18 @@ static bool new_is_libcs()
     return mallinfo2().uordblks >= before + block.size();
 }
 
-int main()
+static bool makes_a_class()
 {
-    std::puts(!new_is_libcs() ? "new was replaced" : wisp_works() ? "works" : wisp_last_error());
+    wisp::heap heap;
+    wisp::attachment thread(heap);
+    wisp::scope scope(thread);
+    auto numbers = wisp::make<std::vector<int>>(3U, 7);
+    return wisp::weak<std::vector<int>>(numbers).lock()->at(2) == 7;
+}
+
+int main() // NOLINT(bugprone-exception-escape)
+{
+    std::puts(!new_is_libcs()                   ? "new was replaced"
+              : wisp_works() && makes_a_class() ? "works"
+                                                : wisp_last_error());
 }
