@@ -12,9 +12,10 @@ passes() {
     rm -f "$scratch"/*.o && cd "$scratch" &&
         printf '%s\0' "$top_srcdir"/tests/cxx/*.cpp |
         xargs -0 -n 1 -P "$(nproc)" "${cxx[@]}" -I"$top_srcdir/include" -I"$top_srcdir/lib" -c &&
-        "${cxx[@]}" ./*.o "$top_builddir"/tests/cxx/{harness,described}.o \
-            "$top_builddir/libwisp-testing.a" "${libraries[@]}" -o layer &&
-        ./layer
+        cd "$top_builddir" &&
+        "${cxx[@]}" "$scratch"/*.o tests/cxx/{harness,described}.o libwisp-testing.a "${libraries[@]}" \
+            -o "$scratch/layer" &&
+        "$scratch/layer"
 }
 
 clang=(clang++ -mllvm -disable-lsr -Wno-unused-command-line-argument)
