@@ -44,8 +44,9 @@ AC_CONFIG_HEADERS([config.h])
 
 dnl Optional, for programs and tests. Each gives HAVE_X for automake, X_CFLAGS and X_LIBS.
 WISP_OPTIONAL_CXX
-WISP_OPTIONAL_MODULE([JANSSON], [jansson], [libjansson-dev])
+WISP_OPTIONAL_YAJL
 WISP_OPTIONAL_MODULE([LIBEVENT], [libevent_core libevent_pthreads], [libevent-dev])
+WISP_OPTIONAL_MODULE([JANSSON], [jansson], [libjansson-dev])
 WISP_OPTIONAL_MODULE([BDWGC], [bdw-gc], [libgc-dev])
 WISP_OPTIONAL_MODULE([GLIB], [gobject-2.0], [libglib2.0-dev])
 WISP_OPTIONAL_MODULE([URCU], [liburcu-memb liburcu-cds], [liburcu-dev])

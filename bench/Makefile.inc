@@ -55,10 +55,12 @@ bench_wisp_bench_CPPFLAGS = $(bench_cppflags) -DBENCH_PEER_DIR='"$(bench_peerdir
     -DBENCH_INSTALLED_AS='"$(bindir)/wisp-bench"' -DBENCH_COMPILER='"$(BENCH_COMPILER)"'
 bench_wisp_bench_LDADD = libwisp.la $(CK_LIBS)
 wisp_test_scripts += bench/smoke.py
+if HAVE_YAJL
 if HAVE_JANSSON
 bench_wisp_bench_SOURCES += bench/work/json.c
 bench_wisp_bench_CPPFLAGS += $(JANSSON_CFLAGS)
 bench_wisp_bench_LDADD += libwisp-json.la $(JANSSON_LIBS)
+endif
 endif
 endif
 

@@ -9,4 +9,4 @@ cmake/%.cmake: cmake/%.cmake.in Makefile
 	    -e 's|@libdir[@]|$(libdir)|' -e 's|@includedir[@]|$(includedir)|' \
 	    -e 's|@gcc_flags[@]|$(filter-out -Wno-%,$(SCAN_CFLAGS))|' \
 	    -e 's|@static_libs[@]|$(CK_LIBS) $(OFFHEAP_STATIC_LIBS)|' \
-	    -e 's|@json_static_libs[@]|$(JANSSON_LIBS)|' $< >$@
+	    -e 's|@json_static_libs[@]|$(YAJL_STATIC_LIBS)|' $< >$@

@@ -52,6 +52,6 @@ cxxinclude_HEADERS = \
     include/wisp/cxx/vector.hpp \
     include/wisp/cxx/weak.hpp
 
-if HAVE_JANSSON
+if HAVE_YAJL
 pkginclude_HEADERS += include/wisp/json.h
 endif

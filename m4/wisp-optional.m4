@@ -19,6 +19,14 @@ AC_SUBST([$1_LIBS])
 AM_CONDITIONAL([HAVE_$1], [test $wisp_found = yes])
 ])
 
+dnl Also gives YAJL_STATIC_LIBS: yajl's archive is libyajl_s.a, which its .pc file does not say.
+AC_DEFUN([WISP_OPTIONAL_YAJL], [
+WISP_OPTIONAL_MODULE([YAJL], [yajl >= 2], [libyajl-dev])
+YAJL_STATIC_LIBS=$YAJL_LIBS
+AC_CHECK_LIB([yajl_s], [yajl_alloc], [YAJL_STATIC_LIBS=-lyajl_s])
+AC_SUBST([YAJL_STATIC_LIBS])
+])
+
 AC_DEFUN([WISP_OPTIONAL_CXX], [
 AC_CACHE_CHECK([for a C++17 compiler], [wisp_cv_cxx17], [
     AC_LANG_PUSH([C++])

@@ -15,8 +15,8 @@ make_arm64_sysroot() {
         -o Dir::State::lists="$sysroot/apt/lists" -o Dir::State::status="$sysroot/apt/status"
         -o Dir::Cache="$sysroot/apt")
     quietly "${apt[@]}" update
-    quietly "${apt[@]}" download libck-dev libck0 libjemalloc-dev libjemalloc2 libjansson-dev \
-        libjansson4 libstdc++6 libgcc-s1 libc6
+    quietly "${apt[@]}" download libck-dev libck0 libjemalloc-dev libjemalloc2 libyajl-dev \
+        libyajl2 libstdc++6 libgcc-s1 libc6
     for package in "$sysroot"/apt/*.deb; do
         dpkg-deb -x "$package" "$sysroot"
     done
@@ -24,19 +24,19 @@ make_arm64_sysroot() {
 }
 
 # musl-gcc sees only musl. This folder lends it the kernel's headers, ck's, which are all of ck that
-# wisp uses, and Debian's Jansson, with the few calls that it expects of glibc.
+# wisp uses, and Debian's yajl, with the few calls that it expects of glibc.
 make_musl_sysroot() {
     local sysroot=$1 triplet
     [ ! -f "$sysroot/done" ] || return 0
     triplet=$(gcc -print-multiarch)
     mkdir -p "$sysroot/include" "$sysroot/pkgconfig"
-    ln -sf /usr/include/{linux,asm-generic,"$triplet"/asm,ck_*.h,gcc,spinlock,jansson*.h} "$sysroot/include"
-    cp "/usr/lib/$triplet/libjansson.a" "$sysroot"
+    ln -sf /usr/include/{linux,asm-generic,"$triplet"/asm,ck_*.h,gcc,spinlock,yajl} "$sysroot/include"
+    cp "/usr/lib/$triplet/libyajl_s.a" "$sysroot/libyajl.a"
     quietly musl-gcc -c -o "$sysroot/fortify.o" "$root/tests/guest/musl_fortify.c"
-    quietly ar r "$sysroot/libjansson.a" "$sysroot/fortify.o"
+    quietly ar r "$sysroot/libyajl.a" "$sysroot/fortify.o"
     printf 'Name: ck\nDescription: headers\nVersion: 0\n' >"$sysroot/pkgconfig/ck.pc"
-    printf 'Name: jansson\nDescription: static\nVersion: %s\nLibs: -L%s -ljansson\n' \
-        "$(pkg-config --modversion jansson)" "$sysroot" >"$sysroot/pkgconfig/jansson.pc"
+    printf 'Name: yajl\nDescription: static\nVersion: %s\nLibs: -L%s -lyajl\n' \
+        "$(pkg-config --modversion yajl)" "$sysroot" >"$sysroot/pkgconfig/yajl.pc"
     touch "$sysroot/done"
 }
 

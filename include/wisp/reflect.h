@@ -41,10 +41,11 @@ WISP__API int wisp_type_unregister(const wisp_type *type);
 WISP__API const wisp_type *wisp_type_find(const char *name);
 
 /* Makes a descriptor from a zeroed wisp_type whose public members the caller has filled in. Names,
- * fields, enums, element descriptions and renames are copied; other types are not. A target equal
- * to `description` means the new type. For a guarded type, set `guarded` in it and in each strong
- * field, and write those only as guarded members are written. The result is not registered, and
- * lasts until the process ends. Needs no scope, never parks or blocks. Fails as wisp_type_check. */
+ * fields, enums, element descriptions, renames and the transient list are copied; other types are
+ * not. A target equal to `description` means the new type. For a guarded type, set `guarded` in it
+ * and in each strong field, and write those only as guarded members are written. The result is not
+ * registered, and lasts until the process ends. Needs no scope, never parks or blocks. Fails as
+ * wisp_type_check. */
 WISP__API const wisp_type *wisp_type_define(const wisp_type *description);
 
 /* Receives one object, in a scope. It may call the API, and must return: false ends the visit. */

@@ -47,7 +47,18 @@ struct wisp_type {
      * WISP_GUARDED; one that is not fails the type's first use. With config.concurrent, such
      * objects are marked while the program runs. A subtype does not inherit it. */
     bool guarded;
-    void *wisp__reserved[3];
+
+    /* Says that what this type's own `trace` reports need not be saved. Without it, a file cannot
+     * hold a type that has the hook. */
+    bool trace_is_transient;
+    /* The names of fields, its own or inherited, that are neither saved nor loaded. The last is
+     * NULL. They are traced like any others. */
+    const char *const *transient;
+    /* Rebuilds what was not saved. Runs once on each object of a document, when all of them are
+     * linked and before any is published, in a scope: the base's first, then embedded structs',
+     * then its own. It may allocate. An errno value fails the load. */
+    int (*loaded)(wisp_thread *t, void *self);
+    void *wisp__reserved[1];
 };
 
 #define WISP__FIRST(first, ...) first
@@ -97,8 +108,8 @@ struct wisp_type {
 #endif
 
 /* WISP_TYPE(T, options...) defines the descriptor of the typedef T, visible in its own program or
- * shared library. The options are WISP_FIELDS, WISP_BASE, WISP_RENAMES and designated initializers
- * for the hooks and for `guarded`. */
+ * shared library. The options are WISP_FIELDS, WISP_BASE, WISP_RENAMES, WISP_TRANSIENT and
+ * designated initializers for the hooks and the flags. */
 #define WISP_TYPE(...)                                                                             \
     WISP__DEFINE(WISP__HIDDEN, WISP__FIRST(__VA_ARGS__, ), &wisp__state_##__VA_ARGS__)
 
@@ -137,6 +148,11 @@ struct wisp_type {
 #define WISP_RENAMES(...)                                                                          \
     .renames = WISP__LIST(wisp_rename, __VA_ARGS__),                                               \
     .rename_count = WISP__COUNT(wisp_rename, __VA_ARGS__)
+
+typedef const char *wisp__name;
+
+/* Option: fields that are neither saved nor loaded, as in WISP_TRANSIENT("zone", "cache"). */
+#define WISP_TRANSIENT(...) .transient = WISP__LIST(wisp__name, __VA_ARGS__, NULL)
 
 /* Whether `type` is `base` or inherits from it; false if either is NULL.
  * Needs no scope, never parks or blocks, cannot fail. */

@@ -14,8 +14,10 @@ static void emit_bytes(struct wisp__json_output *out, const char *bytes, size_t 
     if (out->muted || job->error)
         return;
     if (length > job->options.max_bytes - out->text.length) {
-        wisp__json_record(job, NULL, EFBIG, "the document would be over the limit of %zu bytes",
-                          job->options.max_bytes);
+        wisp__json_record(
+            job, NULL, EFBIG,
+            "the document would be over the limit of %zu bytes" WISP__JSON_RAISE_LIMIT,
+            job->options.max_bytes);
         return;
     }
     (void)wisp__json_add(job, &out->text, bytes, length);

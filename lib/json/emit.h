@@ -1,5 +1,5 @@
-/* JSON text, piece by piece. Jansson's encoder cannot write an integer above INT64_MAX, and writes
- * 0.1 as 0.10000000000000001. A failure is recorded in the job, after which nothing is added. */
+/* JSON text, piece by piece. yajl's generator cannot report a lack of memory, or put a short list
+ * on one line. A failure is recorded in the job, after which nothing is added. */
 #ifndef WISP_JSON_EMIT_H
 #define WISP_JSON_EMIT_H
 

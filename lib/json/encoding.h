@@ -4,7 +4,13 @@
 
 #include "json/job.h"
 
-/* Converts UTF-16 to UTF-8, and sets `start` past a byte order mark. */
-bool wisp__json_to_utf8(struct wisp__json_job *job, struct wisp__json_bytes *text, size_t *start);
+struct wisp__json_source {
+    const char *text;
+    size_t length;
+    struct wisp__json_bytes copy; /* holds the text, unless that is the caller's */
+};
+
+/* Converts UTF-16 to UTF-8, and steps past a byte order mark. */
+bool wisp__json_to_utf8(struct wisp__json_job *job, struct wisp__json_source *source);
 
 #endif

@@ -96,7 +96,8 @@ static int open_beneath(struct wisp__json_job *job, const char *directory, const
 bool wisp__json_check_size(struct wisp__json_job *job, size_t size)
 {
     return size <= job->options.max_bytes ||
-           wisp__json_fail(job, NULL, EFBIG, "the document is over the limit of %zu bytes",
+           wisp__json_fail(job, NULL, EFBIG,
+                           "the document is over the limit of %zu bytes" WISP__JSON_RAISE_LIMIT,
                            job->options.max_bytes);
 }
 
@@ -114,8 +115,8 @@ static bool read_all(struct wisp__json_job *job, int fd, struct wisp__json_bytes
         return wisp__json_system_fault(job, "read");
     if (!check_regular(job, &status) || !wisp__json_check_size(job, (size_t)status.st_size))
         return false;
-    /* The file may grow. The spare byte finds its end, and then holds the parser's terminator. */
-    for (size_t room = (size_t)status.st_size + 1; wisp__json_reserve(text, room); room = 1) {
+    /* The file may grow. The spare byte finds its end. */
+    for (size_t room = (size_t)status.st_size + 1; wisp__json_reserve(job, text, room); room = 1) {
         ssize_t got = read(fd, text->data + text->length, text->capacity - text->length);
         if (got == 0)
             return true;
@@ -125,7 +126,7 @@ static bool read_all(struct wisp__json_job *job, int fd, struct wisp__json_bytes
         if (!wisp__json_check_size(job, text->length))
             return false;
     }
-    return wisp__json_no_memory(job);
+    return false;
 }
 
 bool wisp__json_read_file(struct wisp__json_job *job, const char *directory_or_null,

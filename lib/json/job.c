@@ -42,6 +42,8 @@ void wisp__json_start(struct wisp__json_job *job, wisp_thread *t, const char *fi
 int wisp__json_finish(struct wisp__json_job *job)
 {
     wisp__json_forget_plans(job);
+    if (job->c_locale)
+        freelocale(job->c_locale);
     return job->error ? wisp_set_error(job->error, "%s", job->message) : 0;
 }
 
@@ -81,13 +83,17 @@ void wisp__json_record(struct wisp__json_job *job, const struct wisp__json_place
 {
     if (job->error)
         return;
-    char cause[WISP__JSON_LINE_BYTES];
     va_list arguments;
     va_start(arguments, format);
-    (void)vsnprintf(cause, sizeof cause, format, arguments);
+    (void)vsnprintf(job->cause, sizeof job->cause, format, arguments);
     va_end(arguments);
-    format_line(job->message, job->file, place, cause);
+    wisp__json_place_fault(job, place);
     job->error = error;
+}
+
+void wisp__json_place_fault(struct wisp__json_job *job, const struct wisp__json_place *place)
+{
+    format_line(job->message, job->file, place, job->cause);
 }
 
 bool wisp__json_unknown_field(struct wisp__json_job *job, const struct wisp__json_place *place,

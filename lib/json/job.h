@@ -3,6 +3,7 @@
 #define WISP_JSON_JOB_H
 
 #include <errno.h>
+#include <locale.h>
 
 #include <wisp.h>
 #include <wisp/json.h>
@@ -17,6 +18,9 @@ enum {
     WISP__JSON_PLAN_BUCKETS = 64
 };
 
+/* Ends the message of a fault that a larger max_bytes would avoid. */
+#define WISP__JSON_RAISE_LIMIT ": max_bytes in wisp_json_options raises that, up to 1 GiB"
+
 /* A step on the way from the top of a document to a value. NULL is the top. */
 struct wisp__json_place {
     const struct wisp__json_place *parent;
@@ -30,12 +34,14 @@ struct wisp__json_job {
     const char *file;          /* for messages */
     int error;
     size_t warnings;
-    char message[WISP__JSON_LINE_BYTES];
+    char cause[WISP__JSON_LINE_BYTES];
+    char message[WISP__JSON_LINE_BYTES]; /* the file, the place and the cause */
+    locale_t c_locale;                   /* zero until a number needs it */
 
     /* These belong to schema.c. */
     struct wisp__json_plan *plans[WISP__JSON_PLAN_BUCKETS];
     struct wisp__json_plan *first_known, *last_known, *unexplored, *last_named;
-    struct json_t *unsearched[2]; /* the trees of a load, until a name has been missed */
+    const struct wisp__json_node *unsearched; /* the top of a load, until a name has been missed */
 };
 
 /* A job with bad options has failed from the start. Finish every job. */
@@ -50,6 +56,9 @@ __attribute__((cold, format(printf, 4, 5))) void
 wisp__json_record(struct wisp__json_job *job, const struct wisp__json_place *place, int error,
                   const char *format, ...);
 
+/* Gives the recorded fault another place. */
+void wisp__json_place_fault(struct wisp__json_job *job, const struct wisp__json_place *place);
+
 /* As wisp__json_record, and false: the functions of this library give false or NULL once the job
  * has failed. */
 #define wisp__json_fail(...) (wisp__json_record(__VA_ARGS__), false)
@@ -60,15 +69,14 @@ wisp__json_record(struct wisp__json_job *job, const struct wisp__json_place *pla
 
 #define wisp__json_no_memory(job) wisp__json_fail(job, NULL, ENOMEM, "out of memory")
 
-/* wisp__json_append for a caller in a scope. It fails the job without memory, and may park. */
+/* wisp__json_append for a caller in a scope, who may have much to copy. */
 static inline bool wisp__json_add(struct wisp__json_job *job, struct wisp__json_bytes *bytes,
                                   const void *data, size_t size)
 {
-    bool grows = size > bytes->capacity - bytes->length;
-    bool in_bulk = wisp__bulk_begin(job->t, grows ? bytes->length + size : size);
-    bool added = wisp__json_append(bytes, data, size);
+    bool in_bulk = wisp__bulk_begin(job->t, size);
+    bool added = wisp__json_append(job, bytes, data, size);
     wisp__bulk_end(job->t, in_bulk);
-    return added || wisp__json_no_memory(job);
+    return added;
 }
 
 /* Reports the field at `place`, which `type` lacks. False if that fails the job. */

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "json/encoding.h"
 #include "json/file.h"
 #include "json/parse.h"
 #include "json/read.h"
@@ -23,39 +24,35 @@ struct origin {
     const char *name;
 };
 
-static json_t *fetch(struct wisp__json_job *job, const struct origin *origin)
+static bool fetch(struct wisp__json_job *job, const struct origin *origin,
+                  struct wisp__json_source *source)
 {
-    struct wisp__json_bytes text = {0};
-    bool fetched =
-        origin->text
-            ? wisp__json_check_size(job, origin->length) &&
-                  (wisp__json_reserve(&text, origin->length + 1) || wisp__json_no_memory(job)) &&
-                  wisp__json_append(&text, origin->text, origin->length)
-            : wisp__json_read_file(job, origin->directory_or_null, origin->name, &text);
-    json_t *top = fetched ? wisp__json_parse_text(job, &text) : NULL;
-    wisp__json_free(text.data);
-    return top;
+    *source = (struct wisp__json_source){.text = origin->text, .length = origin->length};
+    if (origin->text)
+        return wisp__json_check_size(job, origin->length);
+    bool read = wisp__json_read_file(job, origin->directory_or_null, origin->name, &source->copy);
+    source->text = source->copy.data;
+    source->length = source->copy.length;
+    return read;
 }
 
-/* Needs a scope, and finishes the job. */
+/* Needs a scope, and finishes the job. The text is gone before the first object is built. */
 static void *load(struct wisp__json_job *job, const struct origin *origin, wisp_load *load_or_null)
 {
-    void *object = NULL;
-    json_t *top = NULL, *document = NULL;
+    struct wisp__json_tape tape = {0};
+    bool parsed = false;
     if (!job->error) {
+        struct wisp__json_source source;
         wisp_blocking_begin(job->t);
-        top = fetch(job, origin);
+        parsed = fetch(job, origin, &source) && wisp__json_to_utf8(job, &source) &&
+                 wisp__json_parse_text(job, source.text, source.length, &tape);
+        wisp__json_release(job, &source.copy);
         wisp_blocking_end(job->t);
+        /* The text may be inside a managed string that nothing else holds. */
+        WISP_KEEP(origin->text);
     }
-    if (top) {
-        document = json_object();
-        if (document || wisp__json_no_memory(job))
-            object = wisp__json_read(job, top, document, load_or_null);
-        wisp_blocking_begin(job->t);
-        json_decref(top);
-        json_decref(document);
-        wisp_blocking_end(job->t);
-    }
+    void *object = parsed ? wisp__json_read(job, &tape, load_or_null) : NULL;
+    wisp__json_release(job, &tape.nodes);
     return wisp__json_finish(job) ? NULL : object;
 }
 
@@ -91,7 +88,7 @@ int wisp_json_save(wisp_thread *t, const void *obj, const char *file,
         wisp__json_replace_file(&job, file, &text);
         wisp_blocking_end(t);
     }
-    wisp__json_free(text.data);
+    wisp__json_release(&job, &text);
     return wisp__json_finish(&job);
 }
 
@@ -106,7 +103,7 @@ wisp_string *wisp_json_format(wisp_thread *t, const void *obj,
         string = wisp_string_new(t, text.data, text.length);
         (void)(string || wisp__json_pass_on(&job, NULL, errno));
     }
-    wisp__json_free(text.data);
+    wisp__json_release(&job, &text);
     return wisp__json_finish(&job) ? NULL : string;
 }
 
@@ -130,7 +127,6 @@ static int load_asset(wisp_thread *t, wisp_load *asset, void *arg)
     return error;
 }
 
-/* A mount's memory may outlast a change of Jansson's allocator, so it is the C library's. */
 static struct mount *new_mount(struct wisp__json_job *job, const char *directory)
 {
     char working[PATH_MAX] = "";

@@ -1,269 +1,270 @@
-/* One pass over the text prepares it for Jansson. It bounds the depth before Jansson recurses,
- * turns comments and trailing commas into spaces, and notes the numbers that Jansson would refuse.
- * Those are wrapped while the text is fed in, so that positions in messages stay those of the file.
- */
+/* Running yajl over a text. It gets the text in pieces, around what it does not know: comments,
+ * trailing commas, NaN and Infinity. The search for those also refuses the broken characters that
+ * yajl would let through or replace. */
 #include "json/parse.h"
 
 #include <stdio.h>
+#include <sys/random.h>
 
-#include "json/encoding.h"
+#include "base/text.h"
 
-#define NUMBER_OPENING "{\"$number\":\""
-#define NUMBER_CLOSING "\"}"
-
-/* Text that is fed to Jansson ahead of the byte at `at`: `repeat` times. */
-struct splice {
-    size_t at;
-    const char *text;
-    size_t repeat;
-};
-
-struct source {
-    struct wisp__json_job *job;
-    char *text; /* with a terminator */
-    size_t length;
-    size_t longest_token;
-    struct wisp__json_bytes splices;
-    /* How far feeding has come. */
-    size_t fed, next_splice, fed_of_splice;
-};
-
-/* The first splices, which make room in Jansson: see prime. */
-enum {
-    PRIMER_OPENING,
-    PRIMER_FILLING,
-    PRIMER_CLOSING,
-    PRIMER_SPLICES
-};
-
-static bool fail_at(const struct source *source, size_t offset, int error, const char *cause)
+bool wisp__json_fail_at(const struct wisp__json_parser *parser, const char *at, int error,
+                        const char *cause)
 {
     size_t line = 1, column = 1;
-    for (size_t i = 0; i < offset && i < source->length; i++) {
-        char c = source->text[i];
-        if (c == '\n' || (c == '\r' && source->text[i + 1] != '\n')) {
+    for (const char *c = parser->text; c < at && c < parser->end; c++) {
+        if (*c == '\n' || (*c == '\r' && (c + 1 == parser->end || c[1] != '\n'))) {
             line++;
             column = 1;
-        } else if ((c & 0xc0) != 0x80) {
+        } else if ((*c & 0xc0) != 0x80) {
             column++;
         }
     }
-    return wisp__json_fail(source->job, NULL, error, "line %zu, column %zu: %s", line, column,
+    return wisp__json_fail(parser->job, NULL, error, "line %zu, column %zu: %s", line, column,
                            cause);
 }
 
-static struct splice *splices_of(const struct source *source)
+const char *wisp__json_position(const struct wisp__json_parser *parser)
 {
-    return (struct splice *)(void *)source->splices.data;
+    size_t consumed = yajl_get_bytes_consumed(parser->yajl);
+    return parser->piece + consumed - (consumed > 0);
 }
 
-static bool add_splice(struct source *source, size_t at, const char *text)
+/* ---- yajl does not check for NULL, so its allocator leaves by a jump, and knows every block. */
+
+static struct wisp__json_bytes *block_at(struct wisp__json_parser *parser, const void *memory)
 {
-    struct splice splice = {at, text, 1};
-    return wisp__json_append(&source->splices, &splice, sizeof splice) ||
-           wisp__json_no_memory(source->job);
+    for (size_t i = 0; i < WISP__JSON_YAJL_BLOCKS; i++)
+        if (parser->blocks[i].data == memory)
+            return &parser->blocks[i];
+    (void)wisp__json_no_memory(parser->job);
+    longjmp(parser->without_memory, 1);
 }
+
+static void *resize_block(void *arg, void *memory, size_t size)
+{
+    struct wisp__json_parser *parser = arg;
+    struct wisp__json_bytes *block = block_at(parser, memory);
+    if (!wisp__json_reserve(parser->job, block, size > block->length ? size - block->length : 0))
+        longjmp(parser->without_memory, 1);
+    block->length = size;
+    return block->data;
+}
+
+static void *new_block(void *parser, size_t size)
+{
+    return resize_block(parser, NULL, size);
+}
+
+static void free_block(void *arg, void *memory)
+{
+    struct wisp__json_parser *parser = arg;
+    wisp__json_release(parser->job, block_at(parser, memory));
+}
+
+/* ---- Feeding */
 
 static bool is_space(char c)
 {
     return c == ' ' || c == '\n' || c == '\r' || c == '\t';
 }
 
-static bool is_in_word(char c)
+static bool check_status(struct wisp__json_parser *parser, yajl_status status, bool is_in_text)
 {
-    return (c >= '0' && c <= '9') || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z') || c == '-' ||
-           c == '+' || c == '.';
+    if (status != yajl_status_error)
+        return status == yajl_status_ok;
+    /* It has the form "parse error: the cause.\n". */
+    char *message = (char *)yajl_get_error(parser->yajl, 0, NULL, 0);
+    char *colon = strchr(message, ':');
+    message[strcspn(message, ".\n")] = '\0';
+    /* For some faults yajl stops just before the token. */
+    const char *at = is_in_text ? wisp__json_position(parser) : parser->piece;
+    at += is_in_text && is_space(*at) && *at != '\n' && at + 1 < parser->end;
+    return wisp__json_fail_at(parser, at, EINVAL, colon ? colon + 2 : message);
 }
 
-static char *skip_string(char *at)
+static bool feed_up_to(struct wisp__json_parser *parser, const char *at)
 {
-    for (at++; *at && *at != '"'; at++)
-        if (*at == '\\' && at[1])
-            at++;
-    return *at ? at + 1 : at;
-}
-
-/* NULL if the comment has no end. */
-static char *blank_comment(char *at)
-{
-    char *end = at[1] == '/' ? at + strcspn(at, "\r\n") : strstr(at + 2, "*/");
-    if (end && at[1] == '*')
-        end += 2;
-    for (; end && at < end; at++)
-        if (!is_space(*at))
-            *at = ' ';
-    return end;
-}
-
-static bool is_beyond_jansson(const char *word, size_t length)
-{
-    static const char *const limits[] = {"9223372036854775807", "9223372036854775808"};
-    bool negative = *word == '-';
-    word += negative;
-    length -= negative;
-    if (*word == 'N' || *word == 'I')
-        return (length == 3 && !negative && memcmp(word, "NaN", 3) == 0) ||
-               (length == 8 && memcmp(word, "Infinity", 8) == 0);
-    size_t digits = strlen(limits[0]);
-    return length >= digits && *word != '0' && strspn(word, "0123456789") == length &&
-           (length > digits || memcmp(word, limits[negative], digits) > 0);
-}
-
-/* Gives the end of the string, number or word at `at`, or NULL. */
-static char *scan_token(struct source *source, char *at)
-{
-    char *end = at + 1;
-    if (*at == '"') {
-        end = skip_string(at);
-    } else if (is_in_word(*at)) {
-        while (is_in_word(*end))
-            end++;
-        if (is_beyond_jansson(at, (size_t)(end - at)) &&
-            !(add_splice(source, (size_t)(at - source->text), NUMBER_OPENING) &&
-              add_splice(source, (size_t)(end - source->text), NUMBER_CLOSING)))
-            return NULL;
-    }
-    if ((size_t)(end - at) > source->longest_token)
-        source->longest_token = (size_t)(end - at);
-    return end;
-}
-
-static bool scan(struct source *source)
-{
-    char *comma = NULL; /* the last token, if it is a comma after a value */
-    bool after_value = false;
-    int depth = 0;
-    for (char *at = source->text; *at;) {
-        char c = *at;
-        size_t offset = (size_t)(at - source->text);
-        if (is_space(c)) {
-            at++;
-            continue;
-        }
-        if (c == '/' && (at[1] == '/' || at[1] == '*')) {
-            at = blank_comment(at);
-            if (!at)
-                return fail_at(source, offset, EINVAL, "the comment has no end");
-            continue;
-        }
-        bool opens = c == '{' || c == '[';
-        bool closes = c == '}' || c == ']';
-        depth += opens - (closes && depth > 0);
-        if (depth > WISP_JSON_MAX_DEPTH)
-            return fail_at(
-                source, offset, EFBIG,
-                "nested deeper than the limit of " WISP__TEXT_OF(WISP_JSON_MAX_DEPTH) " levels");
-        if (closes && comma)
-            *comma = ' ';
-        comma = c == ',' && after_value ? at : NULL;
-        after_value = !opens && c != ',' && c != ':';
-        at = after_value && !closes ? scan_token(source, at) : at + 1;
-        if (!at)
-            return false;
-    }
+    const char *from = parser->piece;
+    if (at > from &&
+        !check_status(parser, yajl_parse(parser->yajl, (const void *)from, (size_t)(at - from)),
+                      true))
+        return false;
+    parser->piece = at;
     return true;
 }
 
-/* Jansson 2.14 aborts, or reads out of bounds, if it lacks the memory to double its buffer in the
- * middle of a token. So the document gets a first member, "$", whose string makes that buffer large
- * enough for every token, and feed stops inside the string if memory ran out. */
-static bool prime(struct source *source)
+/* Feeds `other` in place of the text from `at` to `end`. Gives `end`, or NULL. */
+static const char *replace(struct wisp__json_parser *parser, const char *at, const char *end,
+                           const char *other)
 {
-    static const char whitespace[] = " \t\r\n";
-    size_t start = strspn(source->text, whitespace);
-    if (start == source->length)
-        return wisp__json_fail(source->job, NULL, EINVAL, "the document is empty");
-    if (source->text[start] != '{')
-        return fail_at(source, start, EINVAL, "a document is one JSON object, and starts with {");
-    size_t half = 16;
-    while (2 * half < source->longest_token + 16)
-        half *= 2;
-    size_t at = start + 1;
-    bool is_empty = source->text[at + strspn(source->text + at, whitespace)] == '}';
-    struct splice *primer = splices_of(source);
-    primer[PRIMER_OPENING] = (struct splice){at, "\"$\":\"", 1};
-    primer[PRIMER_FILLING] = (struct splice){at, " ", half};
-    primer[PRIMER_CLOSING] = (struct splice){at, is_empty ? "\"" : "\",", 1};
-    return true;
+    if (!feed_up_to(parser, at) ||
+        !check_status(parser, yajl_parse(parser->yajl, (const void *)other, strlen(other)), false))
+        return NULL;
+    return parser->piece = end;
 }
 
-static size_t feed(void *buffer, size_t room, void *arg)
+/* Gives NULL. A fault that yajl finds earlier in the text may be the real one, so it goes first. */
+static const char *refuse(struct wisp__json_parser *parser, const char *at, const char *cause)
 {
-    struct source *source = arg;
-    const struct splice *splice = source->next_splice < source->splices.length / sizeof *splice
-                                      ? &splices_of(source)[source->next_splice]
-                                      : NULL;
-    size_t size = (splice ? splice->at : source->length) - source->fed;
-    if (size || !splice) {
-        size = size < room ? size : room;
-        memcpy(buffer, source->text + source->fed, size);
-        source->fed += size;
-        return size;
-    }
-    if (source->next_splice == PRIMER_CLOSING && errno == ENOMEM)
-        return (size_t)-1;
-    size_t whole = strlen(splice->text) * splice->repeat;
-    size = whole - source->fed_of_splice < room ? whole - source->fed_of_splice : room;
-    if (splice->repeat > 1)
-        memset(buffer, splice->text[0], size);
-    else
-        memcpy(buffer, splice->text + source->fed_of_splice, size);
-    source->fed_of_splice = (source->fed_of_splice + size) % whole;
-    source->next_splice += source->fed_of_splice == 0;
-    return size;
-}
-
-/* Where in the text Jansson was after it had read `position` bytes. */
-static size_t offset_of(const struct source *source, size_t position)
-{
-    const struct splice *splices = splices_of(source);
-    for (size_t i = 0; i < source->splices.length / sizeof *splices && splices[i].at < position;
-         i++) {
-        size_t added = strlen(splices[i].text) * splices[i].repeat;
-        position = position - splices[i].at > added ? position - added : splices[i].at;
-    }
-    return position;
-}
-
-static json_t *run_jansson(struct source *source)
-{
-    json_error_t fault;
-    errno = 0;
-    json_t *top = json_load_callback(feed, source, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &fault);
-    if (top) {
-        json_object_del(top, "$");
-        return top;
-    }
-    /* Jansson reports lack of memory with no text, or as a bad token. */
-    size_t offset = offset_of(source, (size_t)fault.position);
-    if (errno == ENOMEM || !fault.text[0])
-        (void)wisp__json_no_memory(source->job);
-    else if (json_error_code(&fault) == json_error_invalid_utf8)
-        fail_at(source, offset, EINVAL, "this is not UTF-8: save the file in that encoding");
-    else
-        fail_at(source, offset ? offset - 1 : 0, EINVAL, fault.text);
+    if (feed_up_to(parser, at))
+        wisp__json_fail_at(parser, at, EINVAL, cause);
     return NULL;
 }
 
-json_t *wisp__json_parse_text(struct wisp__json_job *job, struct wisp__json_bytes *text)
+/* ---- Searching. Each pass_ function gives the end of what starts at `at`, or NULL on a fault. */
+
+static bool starts_with(const struct wisp__json_parser *parser, const char *at, const char *word)
 {
-    size_t start;
-    if (!wisp__json_to_utf8(job, text, &start))
-        return NULL;
-    struct source source = {.job = job, .length = text->length - start};
-    struct splice primer[PRIMER_SPLICES] = {{0}};
-    json_t *top = NULL;
-    if (wisp__json_append(text, "", 1) &&
-        wisp__json_append(&source.splices, primer, sizeof primer)) {
-        source.text = text->data + start;
-        size_t first_zero = strlen(source.text);
-        if (first_zero < source.length)
-            fail_at(&source, first_zero, EINVAL, "a zero byte: the file is not text in UTF-8");
-        else if (scan(&source) && prime(&source))
-            top = run_jansson(&source);
-    } else {
-        (void)wisp__json_no_memory(job);
+    return (size_t)(parser->end - at) >= strlen(word) && memcmp(at, word, strlen(word)) == 0;
+}
+
+/* Stops at a comment that has no end. */
+static const char *skip_blanks(const struct wisp__json_parser *parser, const char *at)
+{
+    for (;;) {
+        while (at < parser->end && is_space(*at))
+            at++;
+        if (starts_with(parser, at, "//")) {
+            while (at < parser->end && *at != '\n' && *at != '\r')
+                at++;
+        } else {
+            const char *close = starts_with(parser, at, "/*")
+                                    ? memmem(at + 2, (size_t)(parser->end - at - 2), "*/", 2)
+                                    : NULL;
+            if (!close)
+                return at;
+            at = close + 2;
+        }
     }
-    wisp__json_free(source.splices.data);
-    return top;
+}
+
+/* Whether \uD800 to \uDBFF is at `at`, or with the other `digits`, \uDC00 to \uDFFF. */
+static bool is_surrogate(const struct wisp__json_parser *parser, const char *at, const char *digits)
+{
+    return parser->end - at >= 6 && at[0] == '\\' && at[1] == 'u' && (at[2] | 0x20) == 'd' &&
+           strchr(digits, at[3]);
+}
+
+static const char *pass_escape(struct wisp__json_parser *parser, const char *at)
+{
+    static const char high[] = "89abAB", low[] = "cdefCDEF";
+    if (is_surrogate(parser, at, high) && is_surrogate(parser, at + 6, low))
+        return at + 8;
+    if (is_surrogate(parser, at, high) || is_surrogate(parser, at, low))
+        return refuse(parser, at, "this escape is half of a surrogate pair");
+    return at + 1 + (at + 1 < parser->end);
+}
+
+static const char *pass_character(struct wisp__json_parser *parser, const char *at)
+{
+    char last[5] = "";
+    size_t left = (size_t)(parser->end - at);
+    size_t length = wisp__utf8_length(left < 4 ? memcpy(last, at, left) : at);
+    return length ? at + length
+                  : refuse(parser, at, "this is not UTF-8: save the file in that encoding");
+}
+
+static const char *pass_string(struct wisp__json_parser *parser, const char *at)
+{
+    const char *end = parser->end;
+    for (at++; at; at = *at == '\\' ? pass_escape(parser, at) : pass_character(parser, at)) {
+        while (at < end && *at != '"' && *at != '\\' && !(*at & 0x80))
+            at++;
+        if (at == end)
+            return refuse(parser, at, "the string has no end");
+        if (*at == '"')
+            return at + 1;
+    }
+    return NULL;
+}
+
+static const char *pass_comma(struct wisp__json_parser *parser, const char *at)
+{
+    const char *next = skip_blanks(parser, at + 1);
+    if (next == parser->end || (*next != ']' && *next != '}'))
+        return at + 1;
+    /* The space ends a number, which is an item only then. */
+    if (!replace(parser, at, at, " "))
+        return NULL;
+    return wisp__json_has_items(parser) ? parser->piece = at + 1 : at + 1;
+}
+
+static const char *pass_comment(struct wisp__json_parser *parser, const char *at)
+{
+    const char *next = skip_blanks(parser, at);
+    if (next > at)
+        return replace(parser, at, next, " ");
+    return starts_with(parser, at, "/*") ? refuse(parser, at, "the comment has no end")
+                                         : refuse(parser, at, "a comment starts with // or /*");
+}
+
+static const char *pass_word(struct wisp__json_parser *parser, const char *at)
+{
+    const char *word = *at == 'N' ? "NaN" : at[-1] == '-' ? "-Infinity" : "Infinity";
+    const char *start = at - (*word == '-');
+    if (!starts_with(parser, start, word))
+        return at + 1;
+    if (!feed_up_to(parser, start))
+        return NULL;
+    parser->word = word;
+    at = replace(parser, start, start + strlen(word), "null");
+    parser->word = NULL;
+    return at;
+}
+
+static const char *pass_odd_space(struct wisp__json_parser *parser, const char *at)
+{
+    return refuse(parser, at, "a control character");
+}
+
+static bool feed_all(struct wisp__json_parser *parser, const char *at)
+{
+    static const char *(*const passes[UINT8_MAX + 1])(struct wisp__json_parser *, const char *) = {
+        ['"'] = pass_string, [','] = pass_comma,      ['/'] = pass_comment,   ['N'] = pass_word,
+        ['I'] = pass_word,   ['\f'] = pass_odd_space, ['\v'] = pass_odd_space};
+    const char *end = parser->end;
+    parser->piece = at;
+    while (at && at < end)
+        at = passes[(uint8_t)*at] ? passes[(uint8_t)*at](parser, at) : at + 1;
+    if (!at || !replace(parser, end, end, " "))
+        return false;
+    return !parser->depth ||
+           wisp__json_fail_at(parser, end, EINVAL, "the document ends inside an object or list");
+}
+
+static bool run_yajl(struct wisp__json_parser *parser, const char *start)
+{
+    if (setjmp(parser->without_memory))
+        return false;
+    yajl_alloc_funcs allocator = {new_block, resize_block, free_block, parser};
+    parser->yajl = yajl_alloc(&wisp__json_events, &allocator, parser);
+    yajl_config(parser->yajl, yajl_dont_validate_strings, 1);
+    return feed_all(parser, start);
+}
+
+bool wisp__json_parse_text(struct wisp__json_job *job, const char *text, size_t length,
+                           struct wisp__json_tape *tape)
+{
+    struct wisp__json_parser parser = {
+        .job = job, .text = text, .end = text + length, .tape = tape};
+    const char *zero = memchr(text, '\0', length);
+    if (zero)
+        return wisp__json_fail_at(&parser, zero, EINVAL,
+                                  "a zero byte: the file is not text in UTF-8");
+    const char *start = skip_blanks(&parser, text);
+    if (start == parser.end)
+        return wisp__json_fail(job, NULL, EINVAL, "the document is empty");
+    if (*start != '{' && *start != '/')
+        return wisp__json_fail_at(&parser, start, EINVAL,
+                                  "a document is one JSON object, and starts with {");
+    /* So that no document can choose keys that collide. Addresses are the fallback. */
+    parser.seed = (struct wisp__sip_key){(uintptr_t)&parser, (uintptr_t)&wisp__json_events};
+    (void)!getrandom(&parser.seed, sizeof parser.seed, GRND_NONBLOCK);
+    bool parsed = run_yajl(&parser, start);
+    for (size_t i = 0; i < WISP__JSON_YAJL_BLOCKS; i++)
+        wisp__json_release(job, &parser.blocks[i]);
+    wisp__json_release(job, &parser.keys);
+    wisp__json_release(job, &parser.key_table);
+    return parsed;
 }

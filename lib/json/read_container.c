@@ -25,8 +25,8 @@ static bool push(struct wisp__json_reader *reader, wisp_array *array, const void
     return !error || wisp__json_pass_on(reader->job, place, error);
 }
 
-static bool push_pointer(struct wisp__json_reader *reader, wisp_array *array, json_t *json,
-                         const struct wisp__json_place *place)
+static bool push_pointer(struct wisp__json_reader *reader, wisp_array *array,
+                         const wisp__json_node *json, const struct wisp__json_place *place)
 {
     struct wisp__json_fixup fixup = {
         .kind = WISP__JSON_SET_ITEM, .holder = array, .index = place->index};
@@ -37,8 +37,8 @@ static bool push_pointer(struct wisp__json_reader *reader, wisp_array *array, js
 }
 
 /* The struct is built as an object of its own, which gives it its defaults and a fixed address. */
-static bool push_struct(struct wisp__json_reader *reader, wisp_array *array, json_t *json,
-                        const struct wisp__json_place *place)
+static bool push_struct(struct wisp__json_reader *reader, wisp_array *array,
+                        const wisp__json_node *json, const struct wisp__json_place *place)
 {
     const wisp_field *element = wisp_array_element(array);
     void *item = wisp_new(reader->t, element->target, 0);
@@ -57,8 +57,8 @@ static bool push_struct(struct wisp__json_reader *reader, wisp_array *array, jso
            (reader->fixups.length == fixups_before || wisp__json_defer(reader, &fixup));
 }
 
-static bool push_scalar(struct wisp__json_reader *reader, wisp_array *array, json_t *json,
-                        const struct wisp__json_place *place)
+static bool push_scalar(struct wisp__json_reader *reader, wisp_array *array,
+                        const wisp__json_node *json, const struct wisp__json_place *place)
 {
     const wisp_field *element = wisp_array_element(array);
     uint64_t word;
@@ -72,8 +72,8 @@ static bool push_scalar(struct wisp__json_reader *reader, wisp_array *array, jso
     return pushed;
 }
 
-static bool push_item(struct wisp__json_reader *reader, wisp_array *array, json_t *json,
-                      const struct wisp__json_place *place)
+static bool push_item(struct wisp__json_reader *reader, wisp_array *array,
+                      const wisp__json_node *json, const struct wisp__json_place *place)
 {
     wisp_poll(reader->t);
     const wisp_field *element = wisp_array_element(array);
@@ -83,27 +83,33 @@ static bool push_item(struct wisp__json_reader *reader, wisp_array *array, json_
                                              : push_scalar(reader, array, json, place);
 }
 
-void *wisp__json_read_array(struct wisp__json_reader *reader, const wisp_field *field, json_t *json,
-                            const struct wisp__json_header *header,
+void *wisp__json_read_array(struct wisp__json_reader *reader, const wisp_field *field,
+                            const wisp__json_node *json, const struct wisp__json_header *header,
                             const struct wisp__json_place *place)
 {
     wisp_field element;
-    if (!(json_is_array(json) || wisp__json_mismatch(reader->job, place, "a list", json)) ||
-        !element_of(reader, field, header, place, &element) ||
-        (element.kind == WISP_KIND_STRUCT &&
-         !wisp__json_use_type(reader->job, element.target, place)))
+    if (!(wisp__json_is(json, WISP__JSON_IS_LIST) ||
+          wisp__json_mismatch(reader->job, place, "a list", json)) ||
+        !element_of(reader, field, header, place, &element))
+        return NULL;
+    const struct wisp__json_plan *plan =
+        element.kind == WISP_KIND_STRUCT ? wisp__json_use_type(reader->job, element.target, place)
+                                         : NULL;
+    if (reader->job->error)
         return NULL;
     wisp_array *array = wisp_array_new(reader->t, &element);
-    size_t count = json_array_size(json);
+    size_t count = wisp__json_item_count(reader->t, json);
     int error = array ? wisp_array_reserve(reader->t, array, count) : errno;
     if (error || !array) {
         (void)wisp__json_pass_on(reader->job, place, error);
         return NULL;
     }
-    for (struct wisp__json_place here = {place, NULL, 0}; here.index < count; here.index++)
-        if (!push_item(reader, array, json_array_get(json, here.index), &here))
+    struct wisp__json_place here = {place, NULL, 0};
+    for (const wisp__json_node *item = NULL; (item = wisp__json_next(json, item)); here.index++)
+        if (!push_item(reader, array, item, &here))
             return NULL;
-    return array;
+    bool has_hooks = count && plan && plan->has_loaded_hook;
+    return !has_hooks || wisp__json_await_hooks(reader, array, 0, json) ? array : NULL;
 }
 
 static bool decode_key(struct wisp__json_reader *reader, wisp_map_keys keys, const char *text,
@@ -139,21 +145,20 @@ bool wisp__json_put_entry(struct wisp__json_reader *reader, wisp_map *map, const
 }
 
 static bool read_entries(struct wisp__json_reader *reader, wisp_map *map,
-                         const wisp_map_options *options, json_t *json,
+                         const wisp_map_options *options, const wisp__json_node *json,
                          const struct wisp__json_place *place)
 {
-    if (!json_is_object(json))
+    if (!wisp__json_is(json, WISP__JSON_IS_OBJECT))
         return wisp__json_mismatch(reader->job, place, "an object", json);
     wisp_field element = wisp__json_map_element(options);
     struct wisp__json_place here = {place, NULL, 0};
-    json_t *value;
-    json_object_foreach(json, here.key, value)
-    {
+    for (const wisp__json_node *key = NULL; (key = wisp__json_next_key(json, key));) {
+        const wisp__json_node *value = wisp__json_after(key);
+        here.key = wisp__json_text(key);
         wisp_poll(reader->t);
         if (here.key[0] == '$' && strcmp(here.key, "$comment") == 0)
             continue;
-        struct wisp__json_fixup fixup = {
-            .kind = WISP__JSON_PUT_ENTRY, .holder = map, .key = here.key};
+        struct wisp__json_fixup fixup = {.kind = WISP__JSON_PUT_ENTRY, .holder = map, .key = key};
         size_t fixups_before = reader->fixups.length;
         if (!wisp__json_read_pointer(reader, &element, value, &here, NULL, &fixup.value))
             return false;
@@ -162,7 +167,6 @@ static bool read_entries(struct wisp__json_reader *reader, wisp_map *map,
                                    "a map holds no null: leave the key out");
         /* The key that a value holds may itself be a "$ref", and not be set yet. */
         bool is_incomplete = options->key_of && reader->fixups.length != fixups_before;
-        fixup.source = value;
         if (!(fixup.value.ref || is_incomplete
                   ? wisp__json_defer(reader, &fixup)
                   : wisp__json_put_entry(reader, map, here.key, fixup.value.object, &here)))
@@ -171,26 +175,25 @@ static bool read_entries(struct wisp__json_reader *reader, wisp_map *map,
     return true;
 }
 
-static bool read_set_key(struct wisp__json_reader *reader, wisp_map_keys keys, json_t *json,
-                         const struct wisp__json_place *place, wisp_key *key)
+static bool read_set_key(struct wisp__json_reader *reader, wisp_map_keys keys,
+                         const wisp__json_node *json, const struct wisp__json_place *place,
+                         wisp_key *key)
 {
     if (keys == WISP_MAP_BYTE_KEYS)
         return wisp__json_read_bytes(reader, json, place, key);
     *key = wisp_key_int(0);
-    return json_number_value(json) < 0
+    return wisp__json_is(json, WISP__JSON_IS_NUMBER) && *wisp__json_text(json) == '-'
                ? wisp__json_read_scalar(reader, WISP_OF_VALUES(int64_t), json, place, &key->number)
                : wisp__json_read_uint64(reader->job, json, place, &key->number);
 }
 
 static bool read_set(struct wisp__json_reader *reader, wisp_map *set, wisp_map_keys keys,
-                     json_t *json, const struct wisp__json_place *place)
+                     const wisp__json_node *json, const struct wisp__json_place *place)
 {
-    if (!json_is_array(json))
+    if (!wisp__json_is(json, WISP__JSON_IS_LIST))
         return wisp__json_mismatch(reader->job, place, "a list", json);
     struct wisp__json_place here = {place, NULL, 0};
-    json_t *item;
-    json_array_foreach(json, here.index, item)
-    {
+    for (const wisp__json_node *item = NULL; (item = wisp__json_next(json, item)); here.index++) {
         wisp_poll(reader->t);
         wisp_key key;
         if (!read_set_key(reader, keys, item, &here, &key))
@@ -223,8 +226,8 @@ static bool options_of(struct wisp__json_reader *reader, const wisp_field *field
     return wisp__json_fail(reader->job, place, EINVAL, "a map holds only pointers, or nothing");
 }
 
-void *wisp__json_read_map(struct wisp__json_reader *reader, const wisp_field *field, json_t *json,
-                          const struct wisp__json_header *header,
+void *wisp__json_read_map(struct wisp__json_reader *reader, const wisp_field *field,
+                          const wisp__json_node *json, const struct wisp__json_header *header,
                           const struct wisp__json_place *place, const wisp_map *current)
 {
     wisp_map_options options = WISP_MAP_OPTIONS_INIT;
@@ -247,12 +250,19 @@ void *wisp__json_read_map(struct wisp__json_reader *reader, const wisp_field *fi
     return read ? map : NULL;
 }
 
-static bool read_ephemeron(struct wisp__json_reader *reader, wisp_ephemeron_map *map, json_t *pair,
-                           const struct wisp__json_place *place)
+static bool has_third_key(const wisp__json_node *pair)
 {
-    json_t *key = json_object_get(pair, "key");
-    json_t *value = json_object_get(pair, "value");
-    if (!key || !value || json_object_size(pair) != 2 || json_is_null(key) || json_is_null(value))
+    const wisp__json_node *second = wisp__json_next_key(pair, wisp__json_next_key(pair, NULL));
+    return second && wisp__json_next_key(pair, second);
+}
+
+static bool read_ephemeron(struct wisp__json_reader *reader, wisp_ephemeron_map *map,
+                           const wisp__json_node *pair, const struct wisp__json_place *place)
+{
+    const wisp__json_node *key = wisp__json_member(reader->t, pair, "key");
+    const wisp__json_node *value = wisp__json_member(reader->t, pair, "value");
+    if (!key || !value || has_third_key(pair) || wisp__json_is(key, WISP__JSON_IS_NULL) ||
+        wisp__json_is(value, WISP__JSON_IS_NULL))
         return wisp__json_fail(reader->job, place, EINVAL,
                                "expected {\"key\": ..., \"value\": ...}, and neither null");
     struct wisp__json_link link;
@@ -262,14 +272,14 @@ static bool read_ephemeron(struct wisp__json_reader *reader, wisp_ephemeron_map 
         !wisp__json_read_pointer(reader, WISP_OF_REFS_ANY, value,
                                  &(struct wisp__json_place){place, "value", 0}, NULL, &fixup.value))
         return false;
-    fixup.key_ref = link.ref;
+    fixup.key = link.ref;
     return wisp__json_defer(reader, &fixup);
 }
 
-void *wisp__json_read_ephemerons(struct wisp__json_reader *reader, json_t *json,
+void *wisp__json_read_ephemerons(struct wisp__json_reader *reader, const wisp__json_node *json,
                                  const struct wisp__json_place *place)
 {
-    if (!json_is_array(json)) {
+    if (!wisp__json_is(json, WISP__JSON_IS_LIST)) {
         (void)wisp__json_mismatch(reader->job, place, "a list", json);
         return NULL;
     }
@@ -279,9 +289,7 @@ void *wisp__json_read_ephemerons(struct wisp__json_reader *reader, json_t *json,
         return NULL;
     }
     struct wisp__json_place here = {place, NULL, 0};
-    json_t *pair;
-    json_array_foreach(json, here.index, pair)
-    {
+    for (const wisp__json_node *pair = NULL; (pair = wisp__json_next(json, pair)); here.index++) {
         wisp_poll(reader->t);
         if (!read_ephemeron(reader, map, pair, &here))
             return NULL;

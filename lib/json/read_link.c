@@ -1,18 +1,65 @@
 /* Ids, and the fixups that turn each "$ref" into a pointer. */
 #include "json/read.h"
 
-bool wisp__json_name_object(struct wisp__json_reader *reader, json_t *id, void *object,
-                            const struct wisp__json_place *place)
+struct wisp_json_row {
+    WISP_GUARDED(wisp_json_row *) earlier;
+    WISP_GUARDED(void *) items[];
+};
+WISP_STATIC_TYPE(wisp_json_row,
+                 WISP_FIELDS(WISP_REF(wisp_json_row, earlier, wisp_json_row),
+                             WISP_FLEX_REFS_ANY(wisp_json_row, items)),
+                 .guarded = true);
+
+enum {
+    KEPT_IN_A_ROW = 255
+};
+
+/* Whether the id is a plain number that has a place in by_number. */
+static bool is_numbered(const struct wisp__json_reader *reader, const char *id, size_t *number)
+{
+    const char *digit = id;
+    for (*number = 0; *digit >= '0' && *digit <= '9' && *number <= reader->tape->id_count; digit++)
+        *number = 10 * *number + (size_t)(*digit - '0');
+    return digit > id && !*digit && *number <= reader->tape->id_count && (*id != '0' || !id[1]);
+}
+
+static void *find(struct wisp__json_reader *reader, const wisp__json_node *id)
+{
+    size_t number;
+    if (is_numbered(reader, wisp__json_text(id), &number))
+        return reader->by_number ? reader->by_number->items[number] : NULL;
+    return wisp_map_get(reader->t, reader->by_id,
+                        wisp_key_bytes(wisp__json_text(id), wisp__json_text_length(id)));
+}
+
+/* Gives the first object to claim the id, or NULL with errno. */
+static void *claim(struct wisp__json_reader *reader, const char *id, void *object)
+{
+    wisp_thread *t = reader->t;
+    size_t number;
+    if (!is_numbered(reader, id, &number)) {
+        if (!reader->by_id)
+            reader->by_id = wisp_map_new(t, NULL);
+        return reader->by_id ? wisp_map_get_or_put(t, reader->by_id, wisp_key_text(id), object)
+                             : NULL;
+    }
+    if (!reader->by_number)
+        reader->by_number = WISP_NEW_FLEX(t, wisp_json_row, reader->tape->id_count + 1);
+    if (!reader->by_number)
+        return NULL;
+    if (!reader->by_number->items[number])
+        WISP_STORE(t, reader->by_number->items[number], object);
+    return reader->by_number->items[number];
+}
+
+bool wisp__json_name_object(struct wisp__json_reader *reader, const wisp__json_node *id,
+                            void *object, const struct wisp__json_place *place)
 {
     struct wisp__json_place here = {place, "$id", 0};
     const char *name = wisp__json_read_name(reader->job, id, &here);
     if (!name)
         return false;
-    if (!reader->by_id)
-        reader->by_id = wisp_map_new(reader->t, NULL);
-    void *owner = reader->by_id
-                      ? wisp_map_get_or_put(reader->t, reader->by_id, wisp_key_text(name), object)
-                      : NULL;
+    void *owner = claim(reader, name, object);
     if (!owner)
         return wisp__json_pass_on(reader->job, &here, errno);
     if (owner != object)
@@ -25,19 +72,28 @@ bool wisp__json_name_object(struct wisp__json_reader *reader, json_t *id, void *
     return !error || wisp__json_pass_on(reader->job, &here, error);
 }
 
-static bool keep(struct wisp__json_reader *reader, void *object)
+bool wisp__json_keep(struct wisp__json_reader *reader, void *object)
 {
-    if (!reader->kept)
-        reader->kept = wisp_array_new(reader->t, WISP_OF_REFS_ANY);
-    int error = reader->kept ? wisp_array_push_ref(reader->t, reader->kept, object) : errno;
-    return !error || wisp__json_pass_on(reader->job, NULL, error);
+    if (!object || (reader->kept && reader->kept->items[reader->kept_count - 1] == object))
+        return true;
+    if (!reader->kept || reader->kept_count == KEPT_IN_A_ROW) {
+        wisp_json_row *row = WISP_NEW_FLEX(reader->t, wisp_json_row, KEPT_IN_A_ROW);
+        if (!row)
+            return wisp__json_pass_on(reader->job, NULL, errno);
+        WISP_STORE(reader->t, row->earlier, reader->kept);
+        reader->kept = row;
+        reader->kept_count = 0;
+    }
+    WISP_STORE(reader->t, reader->kept->items[reader->kept_count], object);
+    reader->kept_count++;
+    return true;
 }
 
 bool wisp__json_defer(struct wisp__json_reader *reader, const struct wisp__json_fixup *fixup)
 {
-    if (!keep(reader, fixup->holder) || (fixup->value.object && !keep(reader, fixup->value.object)))
-        return false;
-    return wisp__json_add(reader->job, &reader->fixups, fixup, sizeof *fixup);
+    void *holder = fixup->kind == WISP__JSON_SET_FIELD ? reader->filling : fixup->holder;
+    return wisp__json_keep(reader, holder) && wisp__json_keep(reader, fixup->value.object) &&
+           wisp__json_append(reader->job, &reader->fixups, fixup, sizeof *fixup);
 }
 
 static bool map_fits(wisp_thread *t, const wisp_map *map, const wisp_field *field)
@@ -48,33 +104,32 @@ static bool map_fits(wisp_thread *t, const wisp_map *map, const wisp_field *fiel
 }
 
 /* The object that `ref` names, if `field` can point to it. */
-static void *resolve(struct wisp__json_reader *reader, json_t *ref, const wisp_field *field,
-                     const struct wisp__json_place *place)
+static void *resolve(struct wisp__json_reader *reader, const wisp__json_node *ref,
+                     const wisp_field *field)
 {
     wisp_thread *t = reader->t;
-    const char *id = json_string_value(ref);
-    void *object = wisp_map_get(t, reader->by_id, wisp_key_bytes(id, json_string_length(ref)));
+    const char *id = wisp__json_text(ref);
+    void *object = find(reader, ref);
     void *unused;
     if (!object)
-        wisp__json_record(reader->job, place, EINVAL, "no object has the id \"%.64s\"", id);
+        wisp__json_record(reader->job, NULL, EINVAL, "no object has the id \"%.64s\"", id);
     else if (field->target && !wisp_is_a(t, object, field->target))
-        wisp__json_record(reader->job, place, EINVAL, "\"%.64s\" is of type %s, not %s", id,
+        wisp__json_record(reader->job, NULL, EINVAL, "\"%.64s\" is of type %s, not %s", id,
                           wisp_type_of(t, object)->name, field->target->name);
     else if (field->element && field->kind == WISP_KIND_REF &&
              (field->target == WISP_TYPEOF(wisp_map)
                   ? !map_fits(t, object, field)
                   : wisp_field_write(t, field, (void *)&unused, wisp_value_ref(object)) != 0))
-        wisp__json_record(reader->job, place, EINVAL,
+        wisp__json_record(reader->job, NULL, EINVAL,
                           "\"%.64s\" holds other elements than the field does", id);
     else
         return object;
     return NULL;
 }
 
-static bool set_field(struct wisp__json_reader *reader, const struct wisp__json_fixup *fixup,
-                      const struct wisp__json_place *place)
+static bool set_field(struct wisp__json_reader *reader, const struct wisp__json_fixup *fixup)
 {
-    void *object = resolve(reader, fixup->value.ref, fixup->field, place);
+    void *object = resolve(reader, fixup->value.ref, fixup->field);
     if (fixup->field->kind == WISP_KIND_WEAK)
         WISP_STORE(reader->t, *(wisp_weak *)fixup->address, wisp_weak_of(reader->t, object));
     else
@@ -82,15 +137,14 @@ static bool set_field(struct wisp__json_reader *reader, const struct wisp__json_
     return object;
 }
 
-static bool set_item(struct wisp__json_reader *reader, const struct wisp__json_fixup *fixup,
-                     const struct wisp__json_place *place)
+static bool set_item(struct wisp__json_reader *reader, const struct wisp__json_fixup *fixup)
 {
     const wisp_field *element = wisp_array_element(fixup->holder);
     const void *item = fixup->value.object;
     void *object = NULL;
     wisp_weak weak;
     if (fixup->kind == WISP__JSON_SET_ITEM) {
-        object = resolve(reader, fixup->value.ref, element, place);
+        object = resolve(reader, fixup->value.ref, element);
         if (!object)
             return false;
         item = (void *)&object;
@@ -100,98 +154,69 @@ static bool set_item(struct wisp__json_reader *reader, const struct wisp__json_f
         item = &weak;
     }
     int error = wisp_array_set(reader->t, fixup->holder, fixup->index, element, item);
-    return !error || wisp__json_pass_on(reader->job, place, error);
+    return !error || wisp__json_pass_on(reader->job, NULL, error);
 }
 
 static bool put_ephemeron(struct wisp__json_reader *reader, const struct wisp__json_fixup *fixup,
-                          const struct wisp__json_place *place, json_t **culprit)
+                          const wisp__json_node **culprit)
 {
     void *value = fixup->value.object;
     if (!value)
-        value = resolve(reader, fixup->value.ref, WISP_OF_REFS_ANY, place);
+        value = resolve(reader, fixup->value.ref, WISP_OF_REFS_ANY);
     if (!value)
         return false;
-    *culprit = fixup->key_ref;
-    void *key = resolve(reader, fixup->key_ref, WISP_OF_REFS_ANY, place);
+    *culprit = fixup->key;
+    void *key = resolve(reader, fixup->key, WISP_OF_REFS_ANY);
     if (!key)
         return false;
     if (wisp_ephemeron_map_get(reader->t, fixup->holder, key))
-        return wisp__json_fail(reader->job, place, EINVAL, "the map has this key already");
+        return wisp__json_fail(reader->job, NULL, EINVAL, "the map has this key already");
     int error = wisp_ephemeron_map_put(reader->t, fixup->holder, key, value);
-    return !error || wisp__json_pass_on(reader->job, place, error);
+    return !error || wisp__json_pass_on(reader->job, NULL, error);
 }
 
-static bool put_entry(struct wisp__json_reader *reader, const struct wisp__json_fixup *fixup,
-                      const struct wisp__json_place *place)
+static bool put_entry(struct wisp__json_reader *reader, const struct wisp__json_fixup *fixup)
 {
     wisp_map_options options = WISP_MAP_OPTIONS_INIT;
     (void)wisp_map_describe(reader->t, fixup->holder, &options);
     wisp_field element = wisp__json_map_element(&options);
     void *value =
-        fixup->value.ref ? resolve(reader, fixup->value.ref, &element, place) : fixup->value.object;
-    return value && wisp__json_put_entry(reader, fixup->holder, fixup->key, value, place);
+        fixup->value.ref ? resolve(reader, fixup->value.ref, &element) : fixup->value.object;
+    return value &&
+           wisp__json_put_entry(reader, fixup->holder, wisp__json_text(fixup->key), value, NULL);
 }
 
 /* On failure `culprit` is the "$ref" string or the value at fault, if any. */
 static bool apply(struct wisp__json_reader *reader, const struct wisp__json_fixup *fixup,
-                  const struct wisp__json_place *place, json_t **culprit)
+                  const wisp__json_node **culprit)
 {
     *culprit = fixup->value.ref;
     switch (fixup->kind) {
     case WISP__JSON_SET_FIELD:
-        return set_field(reader, fixup, place);
+        return set_field(reader, fixup);
     case WISP__JSON_PUT_EPHEMERON:
-        return put_ephemeron(reader, fixup, place, culprit);
+        return put_ephemeron(reader, fixup, culprit);
     case WISP__JSON_PUT_ENTRY:
-        *culprit = *culprit ? *culprit : fixup->source;
-        return put_entry(reader, fixup, place);
+        *culprit = *culprit ? *culprit : wisp__json_after(fixup->key);
+        return put_entry(reader, fixup);
     default:
-        return set_item(reader, fixup, place);
+        return set_item(reader, fixup);
     }
 }
 
-/* Fixups carry no place. The one that fails is tried again from the place of its "$ref", which this
- * looks for below `json`, so that the message has a path. True once it is found. */
-static bool fail_in_place(struct wisp__json_reader *reader, const struct wisp__json_fixup *fixup,
-                          json_t *culprit, json_t *json, const struct wisp__json_place *place)
-{
-    wisp_poll(reader->t);
-    if (json == culprit) {
-        int error = reader->job->error;
-        reader->job->error = 0;
-        if (apply(reader, fixup, place, &culprit))
-            reader->job->error = error;
-        return true;
-    }
-    struct wisp__json_place here = {place, NULL, 0};
-    json_t *child;
-    json_array_foreach(json, here.index, child)
-    {
-        if (fail_in_place(reader, fixup, culprit, child, &here))
-            return true;
-    }
-    json_object_foreach(json, here.key, child)
-    {
-        if (fail_in_place(reader, fixup, culprit, child, &here))
-            return true;
-    }
-    return false;
-}
-
-bool wisp__json_apply_fixups(struct wisp__json_reader *reader, json_t *top, json_t *document)
+bool wisp__json_apply_fixups(struct wisp__json_reader *reader)
 {
     const struct wisp__json_fixup *fixups = (const void *)reader->fixups.data;
     /* Entries go last: a map that takes its keys from its values needs those complete. */
     for (int entries = 0; entries <= 1; entries++) {
         for (size_t i = 0; i < reader->fixups.length / sizeof *fixups; i++) {
             wisp_poll(reader->t);
-            json_t *culprit;
+            const wisp__json_node *culprit;
             if ((fixups[i].kind == WISP__JSON_PUT_ENTRY) != entries ||
-                apply(reader, &fixups[i], NULL, &culprit))
+                apply(reader, &fixups[i], &culprit))
                 continue;
-            if (reader->job->error != ENOMEM &&
-                !fail_in_place(reader, &fixups[i], culprit, top, NULL))
-                fail_in_place(reader, &fixups[i], culprit, document, NULL);
+            if (culprit)
+                wisp__json_blame(reader->job, wisp__json_node_at(reader->tape, 0), culprit);
             return false;
         }
     }

@@ -3,47 +3,50 @@
 
 #include "json/read.h"
 
-static bool is_comment(const char *key)
+static bool is_comment(const wisp__json_node *key)
 {
-    return strcmp(key, "$comment") == 0 || strcmp(key, "$schema") == 0;
+    return wisp__json_text_is(key, "$comment") || wisp__json_text_is(key, "$schema");
 }
 
-static json_t **header_member(struct wisp__json_header *header, const char *key)
+static const wisp__json_node **header_member(struct wisp__json_header *header,
+                                             const wisp__json_node *key)
 {
-    return strcmp(key, "$ref") == 0        ? &header->ref
-           : strcmp(key, "$id") == 0       ? &header->id
-           : strcmp(key, "$type") == 0     ? &header->type
-           : strcmp(key, "$value") == 0    ? &header->value
-           : strcmp(key, "$capacity") == 0 ? &header->capacity
-           : strcmp(key, "$of") == 0       ? &header->of
-           : strcmp(key, "$keys") == 0     ? &header->keys
-                                           : NULL;
+    return wisp__json_text_is(key, "$ref")        ? &header->ref
+           : wisp__json_text_is(key, "$id")       ? &header->id
+           : wisp__json_text_is(key, "$type")     ? &header->type
+           : wisp__json_text_is(key, "$value")    ? &header->value
+           : wisp__json_text_is(key, "$capacity") ? &header->capacity
+           : wisp__json_text_is(key, "$of")       ? &header->of
+           : wisp__json_text_is(key, "$keys")     ? &header->keys
+                                                  : NULL;
 }
 
-static void read_header(wisp_thread *t, json_t *json, struct wisp__json_header *header)
+static void read_header(wisp_thread *t, const wisp__json_node *json,
+                        struct wisp__json_header *header)
 {
     *header = (struct wisp__json_header){0};
-    for (void *at = json_object_iter(json); at; at = json_object_iter_next(json, at)) {
+    for (const wisp__json_node *key = NULL; (key = wisp__json_next_key(json, key));) {
         wisp_poll(t);
-        const char *key = json_object_iter_key(at);
-        if (key[0] != '$')
+        header->member_count++;
+        if (*wisp__json_text(key) != '$')
             continue;
-        json_t **member = header_member(header, key);
+        const wisp__json_node **member = header_member(header, key);
         if (member)
-            *member = json_object_iter_value(at);
+            *member = wisp__json_after(key);
         header->count += member || is_comment(key);
     }
 }
 
 /* Keys mostly come in the order of the fields, so the search starts after the last one. */
 static const struct wisp__json_member *find_member(const struct wisp__json_plan *plan,
-                                                   const char *key, size_t *next)
+                                                   const wisp__json_node *key, size_t *next)
 {
-    size_t length = strlen(key);
+    size_t length = wisp__json_text_length(key);
     for (size_t left = plan->member_count, i = *next; left > 0; left--, i++) {
         i = i < plan->member_count ? i : 0;
         const struct wisp__json_member *member = &plan->members[i];
-        if (member->key_length == length && memcmp(member->key, key, length) == 0) {
+        if (member->key_length == length &&
+            memcmp(member->key, wisp__json_text(key), length) == 0) {
             *next = i + 1;
             return member;
         }
@@ -52,12 +55,14 @@ static const struct wisp__json_member *find_member(const struct wisp__json_plan 
 }
 
 /* Another key of `json` that names the same field, or NULL. */
-static const char *other_name_in(json_t *json, const struct wisp__json_plan *plan,
+static const char *other_name_in(struct wisp__json_reader *reader, const wisp__json_node *json,
+                                 const struct wisp__json_plan *plan,
                                  const struct wisp__json_member *member)
 {
     for (const struct wisp__json_member *other = plan->members;
          other < plan->members + plan->member_count; other++)
-        if (other != member && other->field == member->field && json_object_get(json, other->key))
+        if (other != member && other->field == member->field &&
+            wisp__json_member(reader->t, json, other->key))
             return other->key;
     return NULL;
 }
@@ -75,18 +80,20 @@ static void zero_in_stretches(wisp_thread *t, const wisp_field *field, char *add
     }
 }
 
-static bool read_list(struct wisp__json_reader *reader, const wisp_field *field, json_t *json,
-                      const struct wisp__json_place *place, char *address, size_t room)
+static bool read_list(struct wisp__json_reader *reader, const wisp_field *field,
+                      const wisp__json_node *json, const struct wisp__json_place *place,
+                      char *address, size_t room)
 {
-    if (!json_is_array(json))
+    if (!wisp__json_is(json, WISP__JSON_IS_LIST))
         return wisp__json_mismatch(reader->job, place, "a list", json);
-    size_t count = json_array_size(json);
+    size_t count = wisp__json_item_count(reader->t, json);
     if (count > room)
         return wisp__json_fail(reader->job, place, ERANGE,
                                "the list has %zu elements, and the field holds at most %zu", count,
                                room);
-    for (struct wisp__json_place here = {place, NULL, 0}; here.index < count; here.index++)
-        if (!wisp__json_read_element(reader, field, json_array_get(json, here.index), &here,
+    struct wisp__json_place here = {place, NULL, 0};
+    for (const wisp__json_node *item = NULL; (item = wisp__json_next(json, item)); here.index++)
+        if (!wisp__json_read_element(reader, field, item, &here,
                                      address + here.index * field->size))
             return false;
     if (field->kind != WISP_KIND_STRUCT)
@@ -94,8 +101,9 @@ static bool read_list(struct wisp__json_reader *reader, const wisp_field *field,
     return true;
 }
 
-static bool read_field(struct wisp__json_reader *reader, const wisp_field *field, json_t *json,
-                       const struct wisp__json_place *place, char *address, size_t flex_count)
+static bool read_field(struct wisp__json_reader *reader, const wisp_field *field,
+                       const wisp__json_node *json, const struct wisp__json_place *place,
+                       char *address, size_t flex_count)
 {
     bool is_flex = field->flags & WISP_FIELD_FLEX;
     if (!wisp__json_is_stored(field))
@@ -114,39 +122,43 @@ static bool read_field(struct wisp__json_reader *reader, const wisp_field *field
 }
 
 /* Whether an object's header has dealt with `key`. An embedded struct has no header. */
-static bool is_in_header(const struct wisp__json_plan *plan, const char *key)
+static bool is_in_header(const struct wisp__json_plan *plan, const wisp__json_node *key)
 {
-    return strcmp(key, "$id") == 0 || strcmp(key, "$type") == 0 ||
-           (plan->flex && strcmp(key, "$capacity") == 0);
+    return wisp__json_text_is(key, "$id") || wisp__json_text_is(key, "$type") ||
+           (plan->flex && wisp__json_text_is(key, "$capacity"));
 }
 
 /* `flex_count` is NULL for an embedded struct. */
 static bool read_fields(struct wisp__json_reader *reader, const struct wisp__json_plan *plan,
-                        json_t *json, const struct wisp__json_place *place, char *base,
-                        const size_t *flex_count)
+                        const wisp__json_node *json, const struct wisp__json_place *place,
+                        char *base, const size_t *flex_count)
 {
     size_t next = 0;
-    for (void *at = json_object_iter(json); at; at = json_object_iter_next(json, at)) {
+    for (const wisp__json_node *key = NULL; (key = wisp__json_next_key(json, key));) {
         wisp_poll(reader->t);
-        struct wisp__json_place here = {place, json_object_iter_key(at), 0};
+        struct wisp__json_place here = {place, wisp__json_text(key), 0};
         if (here.key[0] == '$') {
-            if ((flex_count && is_in_header(plan, here.key)) || is_comment(here.key))
+            if ((flex_count && is_in_header(plan, key)) || is_comment(key))
                 continue;
             return wisp__json_fail(reader->job, &here, EINVAL, "this key has no meaning in %s%s",
                                    flex_count ? "" : "an embedded ", plan->type->name);
         }
-        const struct wisp__json_member *member = find_member(plan, here.key, &next);
+        const struct wisp__json_member *member = find_member(plan, key, &next);
         if (!member) {
             if (!wisp__json_unknown_field(reader->job, &here, plan->type))
                 return false;
             continue;
         }
-        const char *other =
-            member < plan->members + plan->field_count ? NULL : other_name_in(json, plan, member);
+        /* A file from before the field was transient still loads, even with `strict`. */
+        if (member->is_transient)
+            continue;
+        const char *other = member < plan->members + plan->field_count
+                                ? NULL
+                                : other_name_in(reader, json, plan, member);
         if (other)
             return wisp__json_fail(reader->job, &here, EINVAL, "the field is also given as \"%s\"",
                                    other);
-        if (!read_field(reader, member->field, json_object_iter_value(at), &here,
+        if (!read_field(reader, member->field, wisp__json_after(key), &here,
                         base + member->field->offset, flex_count ? *flex_count : 0))
             return false;
     }
@@ -154,19 +166,21 @@ static bool read_fields(struct wisp__json_reader *reader, const struct wisp__jso
 }
 
 static bool count_flex(struct wisp__json_reader *reader, const struct wisp__json_plan *plan,
-                       json_t *json, const struct wisp__json_header *header,
+                       const wisp__json_node *json, const struct wisp__json_header *header,
                        const struct wisp__json_place *place, size_t *count)
 {
     bool is_text = plan->flex->kind == WISP_KIND_CHAR;
     *count = is_text;
     for (size_t i = 0; i < plan->member_count; i++) {
         struct wisp__json_place here = {place, plan->members[i].key, 0};
-        json_t *given =
-            plan->members[i].field == plan->flex ? json_object_get(json, here.key) : NULL;
+        const wisp__json_node *given =
+            plan->members[i].field == plan->flex && !plan->members[i].is_transient
+                ? wisp__json_member(reader->t, json, here.key)
+                : NULL;
         wisp_key text = wisp_key_text("");
         if (given && is_text && !wisp__json_read_bytes(reader, given, &here, &text))
             return false;
-        size_t needed = is_text ? text.length + 1 : json_array_size(given);
+        size_t needed = is_text ? text.length + 1 : wisp__json_item_count(reader->t, given);
         *count = needed > *count ? needed : *count;
     }
     uint64_t capacity = 0;
@@ -177,21 +191,23 @@ static bool count_flex(struct wisp__json_reader *reader, const struct wisp__json
     if (capacity <= *count)
         return true;
     if (capacity - *count > reader->spare_bytes / plan->flex->size)
-        return wisp__json_fail(reader->job, &here, EFBIG,
-                               "the document asks for more than %zu bytes of unused elements",
-                               reader->job->options.max_bytes);
+        return wisp__json_fail(
+            reader->job, &here, EFBIG,
+            "the document asks for more than %zu bytes of unused elements" WISP__JSON_RAISE_LIMIT,
+            reader->job->options.max_bytes);
     reader->spare_bytes -= (capacity - *count) * plan->flex->size;
     *count = capacity;
     return true;
 }
 
 static void *read_struct_object(struct wisp__json_reader *reader,
-                                const struct wisp__json_plan *plan, json_t *json,
+                                const struct wisp__json_plan *plan, const wisp__json_node *json,
                                 const struct wisp__json_header *header,
                                 const struct wisp__json_place *place)
 {
     size_t flex_count = 0;
-    if (!(json_is_object(json) || wisp__json_mismatch(reader->job, place, "an object", json)) ||
+    if (!(wisp__json_is(json, WISP__JSON_IS_OBJECT) ||
+          wisp__json_mismatch(reader->job, place, "an object", json)) ||
         (plan->flex && !count_flex(reader, plan, json, header, place, &flex_count)))
         return NULL;
     void *object = wisp_new(reader->t, plan->type, flex_count);
@@ -203,11 +219,15 @@ static void *read_struct_object(struct wisp__json_reader *reader,
     reader->filling = object;
     bool read = read_fields(reader, plan, json, place, object, &flex_count);
     reader->filling = outer;
-    return read ? object : NULL;
+    return read && (!plan->has_loaded_hook ||
+                    wisp__json_await_hooks(reader, object, flex_count, json))
+               ? object
+               : NULL;
 }
 
 static void *read_string_or_buffer(struct wisp__json_reader *reader, enum wisp__json_form form,
-                                   json_t *json, const struct wisp__json_place *place)
+                                   const wisp__json_node *json,
+                                   const struct wisp__json_place *place)
 {
     wisp_key bytes;
     if (!wisp__json_read_bytes(reader, json, place, &bytes))
@@ -222,11 +242,11 @@ static void *read_string_or_buffer(struct wisp__json_reader *reader, enum wisp__
 }
 
 static void *read_built_in(struct wisp__json_reader *reader, enum wisp__json_form form,
-                           const wisp_field *field, json_t *json,
+                           const wisp_field *field, const wisp__json_node *json,
                            const struct wisp__json_header *header,
                            const struct wisp__json_place *place, void *current)
 {
-    if (header->value ? header->count != json_object_size(json) : header->id || header->type) {
+    if (header->value ? header->count != header->member_count : header->id || header->type) {
         wisp__json_record(reader->job, place, EINVAL,
                           "beside $id or $type, the contents go in $value, and nowhere else");
         return NULL;
@@ -244,15 +264,16 @@ static void *read_built_in(struct wisp__json_reader *reader, enum wisp__json_for
     }
 }
 
-static const wisp_type *type_of(struct wisp__json_job *job, const wisp_field *field, json_t *json,
-                                json_t *given, const struct wisp__json_place *place)
+static const wisp_type *type_of(struct wisp__json_job *job, const wisp_field *field,
+                                const wisp__json_node *json, const wisp__json_node *given,
+                                const struct wisp__json_place *place)
 {
     if (!given) {
         if (field->target)
             return field->target;
-        if (json_is_string(json) || json_object_get(json, "$hex"))
+        if (wisp__json_is(json, WISP__JSON_IS_STRING) || wisp__json_member(job->t, json, "$hex"))
             return WISP_TYPEOF(wisp_string);
-        if (json_is_object(json))
+        if (wisp__json_is(json, WISP__JSON_IS_OBJECT))
             (void)wisp__json_fail(job, place, EINVAL, "the object needs a $type%s",
                                   place ? "" : ", or the option `type`");
         else
@@ -272,7 +293,7 @@ static const wisp_type *type_of(struct wisp__json_job *job, const wisp_field *fi
     return job->error ? NULL : type;
 }
 
-static bool read_path(struct wisp__json_reader *reader, json_t *json,
+static bool read_path(struct wisp__json_reader *reader, const wisp__json_node *json,
                       const struct wisp__json_place *place, wisp_soft *soft)
 {
     const char *path = wisp__json_read_name(reader->job, json, place);
@@ -281,11 +302,11 @@ static bool read_path(struct wisp__json_reader *reader, json_t *json,
 }
 
 bool wisp__json_read_pointer(struct wisp__json_reader *reader, const wisp_field *field,
-                             json_t *json, const struct wisp__json_place *place, void *current,
-                             struct wisp__json_link *link)
+                             const wisp__json_node *json, const struct wisp__json_place *place,
+                             void *current, struct wisp__json_link *link)
 {
     *link = (struct wisp__json_link){0};
-    if (json_is_null(json))
+    if (wisp__json_is(json, WISP__JSON_IS_NULL))
         return true;
     if (field->kind == WISP_KIND_SOFT || field->kind == WISP_KIND_SOFT_CLASS) {
         wisp_soft soft = {0};
@@ -296,8 +317,8 @@ bool wisp__json_read_pointer(struct wisp__json_reader *reader, const wisp_field 
     struct wisp__json_header header;
     read_header(reader->t, json, &header);
     if (header.ref) {
-        if (json_object_size(json) > 1 &&
-            json_object_size(json) != 1U + (json_object_get(json, "$comment") != NULL))
+        if (header.member_count > 1 &&
+            (header.member_count > 2 || !wisp__json_member(reader->t, json, "$comment")))
             return wisp__json_fail(reader->job, place, EINVAL, "$ref takes no other keys");
         link->ref = header.ref;
         return wisp__json_read_name(reader->job, header.ref,
@@ -319,22 +340,21 @@ bool wisp__json_read_pointer(struct wisp__json_reader *reader, const wisp_field 
 }
 
 bool wisp__json_read_element(struct wisp__json_reader *reader, const wisp_field *field,
-                             json_t *json, const struct wisp__json_place *place, void *address)
+                             const wisp__json_node *json, const struct wisp__json_place *place,
+                             void *address)
 {
     wisp_poll(reader->t);
     if (field->kind == WISP_KIND_STRUCT) {
         const struct wisp__json_plan *plan = wisp__json_use_type(reader->job, field->target, place);
         return plan &&
-               (json_is_object(json) ||
+               (wisp__json_is(json, WISP__JSON_IS_OBJECT) ||
                 wisp__json_mismatch(reader->job, place, "an object", json)) &&
                read_fields(reader, plan, json, place, address, NULL);
     }
     if (!wisp__json_is_pointer(field))
         return wisp__json_read_scalar(reader, field, json, place, address);
-    struct wisp__json_fixup fixup = {.kind = WISP__JSON_SET_FIELD,
-                                     .holder = reader->filling,
-                                     .field = field,
-                                     .address = address};
+    struct wisp__json_fixup fixup = {
+        .kind = WISP__JSON_SET_FIELD, .field = field, .address = address};
     void *current = field->kind == WISP_KIND_REF ? WISP_LOAD(*(void **)address) : NULL;
     if (!wisp__json_read_pointer(reader, field, json, place, current, &fixup.value))
         return false;
@@ -345,7 +365,7 @@ bool wisp__json_read_element(struct wisp__json_reader *reader, const wisp_field 
     return !fixup.value.ref || wisp__json_defer(reader, &fixup);
 }
 
-static bool check_version(struct wisp__json_job *job, json_t *json)
+static bool check_version(struct wisp__json_job *job, const wisp__json_node *json)
 {
     struct wisp__json_place here = {NULL, "$version", 0};
     uint64_t version = 1;
@@ -357,16 +377,16 @@ static bool check_version(struct wisp__json_job *job, json_t *json)
                            WISP_JSON_FORMAT_VERSION);
 }
 
-static bool read_further_object(struct wisp__json_reader *reader, json_t *json,
+static bool read_further_object(struct wisp__json_reader *reader, const wisp__json_node *json,
                                 const struct wisp__json_place *place)
 {
-    if (!json_object_get(json, "$id"))
+    if (!wisp__json_member(reader->t, json, "$id"))
         return wisp__json_mismatch(reader->job, place, "an object with an $id", json);
     struct wisp__json_link link;
     return wisp__json_read_pointer(reader, WISP_OF_REFS_ANY, json, place, NULL, &link);
 }
 
-static bool read_dependency(struct wisp__json_reader *reader, json_t *json,
+static bool read_dependency(struct wisp__json_reader *reader, const wisp__json_node *json,
                             const struct wisp__json_place *place)
 {
     wisp_soft soft = {0};
@@ -376,51 +396,47 @@ static bool read_dependency(struct wisp__json_reader *reader, json_t *json,
     return !error || wisp__json_pass_on(reader->job, place, error);
 }
 
-static bool read_each(struct wisp__json_reader *reader, json_t *list, const char *key,
-                      bool (*read)(struct wisp__json_reader *, json_t *,
+static bool read_each(struct wisp__json_reader *reader, const wisp__json_node *top, const char *key,
+                      bool (*read)(struct wisp__json_reader *, const wisp__json_node *,
                                    const struct wisp__json_place *))
 {
+    const wisp__json_node *list = wisp__json_member(reader->t, top, key);
     struct wisp__json_place place = {NULL, key, 0};
-    if (list && !json_is_array(list))
+    if (!list)
+        return true;
+    if (list->kind != WISP__JSON_IS_LIST)
         return wisp__json_mismatch(reader->job, &place, "a list", list);
-    size_t count = json_array_size(list);
-    for (struct wisp__json_place here = {&place, NULL, 0}; here.index < count; here.index++)
-        if (!read(reader, json_array_get(list, here.index), &here))
-            return false;
-    return true;
-}
-
-/* Moves the keys that are about the document, and not about its top object. */
-static bool split_off(json_t *top, json_t *document)
-{
-    static const char *const keys[] = {"$version", "$objects", "$depends"};
-    for (size_t i = 0; i < sizeof keys / sizeof *keys; i++) {
-        json_t *value = json_object_get(top, keys[i]);
-        if (value &&
-            (json_object_set_nocheck(document, keys[i], value) || json_object_del(top, keys[i])))
+    struct wisp__json_place here = {&place, NULL, 0};
+    for (const wisp__json_node *item = NULL; (item = wisp__json_next(list, item)); here.index++) {
+        wisp_poll(reader->t);
+        if (!read(reader, item, &here))
             return false;
     }
     return true;
 }
 
-void *wisp__json_read(struct wisp__json_job *job, json_t *top, json_t *document,
+void *wisp__json_read(struct wisp__json_job *job, const struct wisp__json_tape *tape,
                       wisp_load *load_or_null)
 {
-    struct wisp__json_reader reader = {
-        .job = job, .t = job->t, .load = load_or_null, .spare_bytes = job->options.max_bytes};
+    struct wisp__json_reader reader = {.job = job,
+                                       .t = job->t,
+                                       .load = load_or_null,
+                                       .tape = tape,
+                                       .spare_bytes = job->options.max_bytes};
     wisp_field field = {.kind = WISP_KIND_REF, .size = sizeof(void *), .target = job->options.type};
     struct wisp__json_link link = {0};
-    job->unsearched[0] = top;
-    job->unsearched[1] = document;
-    if ((split_off(top, document) || wisp__json_no_memory(job)) &&
-        check_version(job, json_object_get(document, "$version")) &&
+    const wisp__json_node *top = wisp__json_node_at(tape, 0);
+    job->unsearched = top;
+    bool linked =
+        check_version(job, wisp__json_member(job->t, top, "$version")) &&
         wisp__json_read_pointer(&reader, &field, top, NULL, NULL, &link) &&
         (link.object || wisp__json_fail(job, NULL, EINVAL, "the top object cannot be a $ref")) &&
-        read_each(&reader, json_object_get(document, "$objects"), "$objects",
-                  read_further_object) &&
-        read_each(&reader, json_object_get(document, "$depends"), "$depends", read_dependency))
-        wisp__json_apply_fixups(&reader, top, document);
-    wisp__json_free(reader.fixups.data);
-    wisp__json_free(reader.decoded.data);
+        read_each(&reader, top, "$objects", read_further_object) &&
+        read_each(&reader, top, "$depends", read_dependency) && wisp__json_apply_fixups(&reader);
+    wisp__json_release(job, &reader.fixups);
+    wisp__json_release(job, &reader.decoded);
+    if (linked)
+        wisp__json_run_hooks(&reader);
+    wisp__json_release(job, &reader.hooked);
     return job->error ? NULL : link.object;
 }

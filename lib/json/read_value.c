@@ -12,42 +12,48 @@ __extension__ typedef __int128 wide_int;
 /* From here on a double may not be the integer that was written. */
 #define FIRST_INEXACT 0x1p53
 
-static json_t *only_member(json_t *json, const char *key)
+static bool has_zero_byte(const wisp__json_node *string)
 {
-    return json_object_size(json) == 1 ? json_object_get(json, key) : NULL;
+    return strlen(wisp__json_text(string)) != wisp__json_text_length(string);
 }
 
-static bool has_zero_byte(json_t *string)
+/* The text of a number: bare, in quotes, or as {"$number": "..."}. NULL for any other value. */
+static const char *spelled_number(const wisp__json_node *json)
 {
-    return strlen(json_string_value(string)) != json_string_length(string);
+    if (json->kind == WISP__JSON_IS_NUMBER)
+        return wisp__json_text(json);
+    const wisp__json_node *string =
+        json->kind == WISP__JSON_IS_STRING ? json : wisp__json_only_member(json, "$number");
+    return wisp__json_is(string, WISP__JSON_IS_STRING) && !has_zero_byte(string)
+               ? wisp__json_text(string)
+               : NULL;
 }
 
-/* The text of a number that is in quotes, or that Jansson could not hold; or NULL. */
-static const char *spelled_number(json_t *json)
+static bool is_finite_word(const char *text)
 {
-    json_t *string = json_is_string(json) ? json : only_member(json, "$number");
-    return json_is_string(string) && !has_zero_byte(string) ? json_string_value(string) : NULL;
+    text += *text == '-';
+    return *text != 'N' && *text != 'I';
 }
 
-static const char *describe(json_t *json, char text[80])
+static const char *describe(const wisp__json_node *json, char text[80])
 {
-    if (json_is_string(json))
-        (void)snprintf(text, 80, "the string \"%.48s\"", json_string_value(json));
-    else if (spelled_number(json))
-        (void)snprintf(text, 80, "%.48s", spelled_number(json));
-    else if (json_is_integer(json))
-        (void)snprintf(text, 80, "%" JSON_INTEGER_FORMAT, json_integer_value(json));
-    else if (json_is_real(json))
-        (void)snprintf(text, 80, "%.15g", json_real_value(json));
-    else if (json_is_boolean(json))
-        return json_is_true(json) ? "true" : "false";
+    static const char *const words[] = {[WISP__JSON_IS_NULL] = "null",
+                                        [WISP__JSON_IS_FALSE] = "false",
+                                        [WISP__JSON_IS_TRUE] = "true",
+                                        [WISP__JSON_IS_LIST] = "a list",
+                                        [WISP__JSON_IS_OBJECT] = "an object"};
+    const char *number = spelled_number(json);
+    if (json->kind == WISP__JSON_IS_STRING)
+        (void)snprintf(text, 80, "the string \"%.48s\"", wisp__json_text(json));
+    else if (number)
+        (void)snprintf(text, 80, "%.48s", number);
     else
-        return json_is_object(json) ? "an object" : json_is_array(json) ? "a list" : "null";
+        return words[json->kind];
     return text;
 }
 
 bool wisp__json_mismatch(struct wisp__json_job *job, const struct wisp__json_place *place,
-                         const char *wanted, json_t *json)
+                         const char *wanted, const wisp__json_node *json)
 {
     char text[80];
     return wisp__json_fail(job, place, EINVAL, "expected %s, not %s", wanted, describe(json, text));
@@ -57,11 +63,15 @@ bool wisp__json_mismatch(struct wisp__json_job *job, const struct wisp__json_pla
 static bool parse_integer(const char *text, wide_int *integer)
 {
     const char *digits = text + (*text == '-');
-    if (!*digits || digits[strspn(digits, "0123456789")] || (digits[0] == '0' && digits[1]))
+    if (!*digits || (digits[0] == '0' && digits[1]))
         return false;
     wide_int magnitude = 0;
-    for (; *digits && magnitude <= UINT64_MAX; digits++)
-        magnitude = 10 * magnitude + (*digits - '0');
+    for (; *digits; digits++) {
+        if (*digits < '0' || *digits > '9')
+            return false;
+        if (magnitude <= UINT64_MAX)
+            magnitude = 10 * magnitude + (*digits - '0');
+    }
     *integer = *text == '-' ? -magnitude : magnitude;
     return true;
 }
@@ -74,32 +84,48 @@ bool wisp__json_parse_int_key(const char *text, uint64_t *number)
     return valid;
 }
 
-static bool read_integer(struct wisp__json_job *job, json_t *json,
+/* `text` is the number that `json` spells. It is read the same in every thread's locale. */
+static bool parse_real(struct wisp__json_job *job, const char *text, const wisp__json_node *json,
+                       const struct wisp__json_place *place, double *real)
+{
+    if (!job->c_locale)
+        job->c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    if (!job->c_locale)
+        return wisp__json_no_memory(job);
+    *real = strtod_l(text, NULL, job->c_locale);
+    char shown[80];
+    return !isinf(*real) || !is_finite_word(text) ||
+           wisp__json_fail(job, place, strpbrk(text, ".eE") ? EINVAL : ERANGE,
+                           "%s is too large for a double", describe(json, shown));
+}
+
+static bool read_integer(struct wisp__json_job *job, const wisp__json_node *json,
                          const struct wisp__json_place *place, wide_int *integer)
 {
-    if (json_is_integer(json)) {
-        *integer = json_integer_value(json);
+    const char *text = spelled_number(json);
+    if (text && parse_integer(text, integer))
         return true;
-    }
-    if (json_is_real(json)) {
-        double real = json_real_value(json);
+    if (text && json->kind == WISP__JSON_IS_NUMBER && is_finite_word(text)) {
+        double real;
+        if (!parse_real(job, text, json, place, &real))
+            return false;
         if (fabs(real) >= FIRST_INEXACT)
-            return wisp__json_fail(job, place, ERANGE,
-                                   "%g may have been rounded: write an integer of this size with "
-                                   "digits alone",
-                                   real);
+            return wisp__json_fail(
+                job, place, ERANGE,
+                "%.48s may have been rounded: write an integer of this size with "
+                "digits alone",
+                text);
         *integer = (int64_t)real;
         if ((double)(int64_t)real == real)
             return true;
-    } else if (spelled_number(json) && parse_integer(spelled_number(json), integer)) {
-        return true;
     }
     (void)wisp__json_mismatch(job, place, "an integer", json);
     return false;
 }
 
 static bool store_integer(struct wisp__json_job *job, const wisp_field *field, wide_int integer,
-                          json_t *json, const struct wisp__json_place *place, void *address)
+                          const wisp__json_node *json, const struct wisp__json_place *place,
+                          void *address)
 {
     wide_int span = (wide_int)1 << (8 * field->size);
     wide_int lowest = wisp__json_is_signed(field) ? -span / 2 : 0;
@@ -113,22 +139,23 @@ static bool store_integer(struct wisp__json_job *job, const wisp_field *field, w
     return true;
 }
 
-static bool read_integer_field(struct wisp__json_job *job, const wisp_field *field, json_t *json,
-                               const struct wisp__json_place *place, void *address)
+static bool read_integer_field(struct wisp__json_job *job, const wisp_field *field,
+                               const wisp__json_node *json, const struct wisp__json_place *place,
+                               void *address)
 {
     wide_int integer = 0;
     return read_integer(job, json, place, &integer) &&
            store_integer(job, field, integer, json, place, address);
 }
 
-bool wisp__json_read_uint64(struct wisp__json_job *job, json_t *json,
+bool wisp__json_read_uint64(struct wisp__json_job *job, const wisp__json_node *json,
                             const struct wisp__json_place *place, uint64_t *number)
 {
     return read_integer_field(job, WISP_OF_VALUES(uint64_t), json, place, number);
 }
 
-static bool unknown_enumerator(struct wisp__json_job *job, const wisp_enum *names, json_t *json,
-                               const struct wisp__json_place *place)
+static bool unknown_enumerator(struct wisp__json_job *job, const wisp_enum *names,
+                               const wisp__json_node *json, const struct wisp__json_place *place)
 {
     char choices[160] = "";
     char text[80];
@@ -140,20 +167,21 @@ static bool unknown_enumerator(struct wisp__json_job *job, const wisp_enum *name
                            choices, used < sizeof choices ? "" : "...");
 }
 
-static bool read_enum(struct wisp__json_job *job, const wisp_field *field, json_t *json,
-                      const struct wisp__json_place *place, void *address)
+static bool read_enum(struct wisp__json_job *job, const wisp_field *field,
+                      const wisp__json_node *json, const struct wisp__json_place *place,
+                      void *address)
 {
     const wisp_enum *names = field->enumeration;
-    json_t *unnamed = only_member(json, "$value");
+    const wisp__json_node *unnamed = wisp__json_only_member(json, "$value");
     if (unnamed)
         return read_integer_field(job, field, unnamed, place, address);
     wide_int integer = 0;
     int64_t number = 0;
-    if (json_is_string(json)) {
-        if (has_zero_byte(json) || wisp_enum_value(names, json_string_value(json), &number))
+    if (wisp__json_is(json, WISP__JSON_IS_STRING)) {
+        if (has_zero_byte(json) || wisp_enum_value(names, wisp__json_text(json), &number))
             return unknown_enumerator(job, names, json, place);
         integer = wisp__json_is_signed(field) ? (wide_int)number : (uint64_t)number;
-    } else if (!json_is_number(json) && !spelled_number(json)) {
+    } else if (!spelled_number(json)) {
         return wisp__json_mismatch(job, place, "the name of a value", json);
     } else if (!read_integer(job, json, place, &integer)) {
         return false;
@@ -163,35 +191,36 @@ static bool read_enum(struct wisp__json_job *job, const wisp_field *field, json_
     return store_integer(job, field, integer, json, place, address);
 }
 
-static bool read_float(struct wisp__json_job *job, const wisp_field *field, json_t *json,
-                       const struct wisp__json_place *place, void *address)
+static bool read_float(struct wisp__json_job *job, const wisp_field *field,
+                       const wisp__json_node *json, const struct wisp__json_place *place,
+                       void *address)
 {
-    double real = json_number_value(json);
-    bool finite = true;
-    if (!json_is_number(json)) {
-        const char *text = spelled_number(json);
-        finite = text && parse_integer(text, &(wide_int){0});
-        if (!text || (!finite && strcmp(text, "NaN") && strcmp(text + (*text == '-'), "Infinity")))
-            return wisp__json_mismatch(job, place, "a number", json);
-        /* None of these forms depends on the locale. */
-        real = strtod(text, NULL);
-    }
+    const char *text = spelled_number(json);
+    /* In quotes, only what a bare number cannot be in every JSON tool. */
+    if (!text || (json->kind != WISP__JSON_IS_NUMBER && !parse_integer(text, &(wide_int){0}) &&
+                  strcmp(text, "NaN") && strcmp(text + (*text == '-'), "Infinity")))
+        return wisp__json_mismatch(job, place, "a number", json);
+    double real;
+    if (!parse_real(job, text, json, place, &real))
+        return false;
     float narrow = (float)real;
-    char text[80];
-    if (finite && (field->size == sizeof narrow ? isinf(narrow) : isinf(real)))
-        return wisp__json_fail(job, place, ERANGE, "%s is too large for a %s", describe(json, text),
-                               field->size == sizeof narrow ? "float" : "double");
+    char shown[80];
+    if (field->size == sizeof narrow && isinf(narrow) && !isinf(real))
+        return wisp__json_fail(job, place, ERANGE, "%s is too large for a float",
+                               describe(json, shown));
     memcpy(address, field->size == sizeof narrow ? (void *)&narrow : (void *)&real, field->size);
     return true;
 }
 
-const char *wisp__json_read_name(struct wisp__json_job *job, json_t *json,
+const char *wisp__json_read_name(struct wisp__json_job *job, const wisp__json_node *json,
                                  const struct wisp__json_place *place)
 {
-    if (json_is_string(json) && !has_zero_byte(json))
-        return json_string_value(json);
+    if (wisp__json_is(json, WISP__JSON_IS_STRING) && !has_zero_byte(json))
+        return wisp__json_text(json);
     (void)wisp__json_mismatch(
-        job, place, json_is_string(json) ? "a string without a zero byte" : "a string", json);
+        job, place,
+        wisp__json_is(json, WISP__JSON_IS_STRING) ? "a string without a zero byte" : "a string",
+        json);
     return NULL;
 }
 
@@ -209,8 +238,8 @@ bool wisp__json_decode_hex(struct wisp__json_reader *reader, const char *digits,
     if (digits[count] || count % 2)
         return wisp__json_fail(reader->job, place, EINVAL,
                                "$hex takes pairs of hexadecimal digits");
-    if (!wisp__json_reserve(&reader->decoded, count / 2))
-        return wisp__json_no_memory(reader->job);
+    if (!wisp__json_reserve(reader->job, &reader->decoded, count / 2))
+        return false;
     for (size_t i = 0; i < count; i += 2) {
         wisp_poll(reader->t);
         reader->decoded.data[i / 2] = (char)(hex_value(digits[i]) << 4 | hex_value(digits[i + 1]));
@@ -219,21 +248,24 @@ bool wisp__json_decode_hex(struct wisp__json_reader *reader, const char *digits,
     return true;
 }
 
-bool wisp__json_read_bytes(struct wisp__json_reader *reader, json_t *json,
+bool wisp__json_read_bytes(struct wisp__json_reader *reader, const wisp__json_node *json,
                            const struct wisp__json_place *place, wisp_key *bytes)
 {
-    *bytes = (wisp_key){json_string_value(json), {json_string_length(json)}};
-    if (json_is_string(json))
+    *bytes = wisp_key_text("");
+    if (json->kind == WISP__JSON_IS_STRING) {
+        *bytes = (wisp_key){wisp__json_text(json), {wisp__json_text_length(json)}};
         return true;
-    json_t *hex = only_member(json, "$hex");
+    }
+    const wisp__json_node *hex = wisp__json_only_member(json, "$hex");
     if (!hex)
         return wisp__json_mismatch(reader->job, place, "a string", json);
     const char *digits = wisp__json_read_name(reader->job, hex, place);
     return digits && wisp__json_decode_hex(reader, digits, place, bytes);
 }
 
-static bool read_text(struct wisp__json_reader *reader, const wisp_field *field, json_t *json,
-                      const struct wisp__json_place *place, char *address)
+static bool read_text(struct wisp__json_reader *reader, const wisp_field *field,
+                      const wisp__json_node *json, const struct wisp__json_place *place,
+                      char *address)
 {
     wisp_key text;
     if (!wisp__json_read_bytes(reader, json, place, &text))
@@ -250,11 +282,12 @@ static bool read_text(struct wisp__json_reader *reader, const wisp_field *field,
     return true;
 }
 
-static bool read_opaque(struct wisp__json_reader *reader, const wisp_field *field, json_t *json,
-                        const struct wisp__json_place *place, void *address)
+static bool read_opaque(struct wisp__json_reader *reader, const wisp_field *field,
+                        const wisp__json_node *json, const struct wisp__json_place *place,
+                        void *address)
 {
     wisp_key bytes;
-    if (!only_member(json, "$hex"))
+    if (!wisp__json_only_member(json, "$hex"))
         return wisp__json_mismatch(reader->job, place, "{\"$hex\": ...}", json);
     if (!wisp__json_read_bytes(reader, json, place, &bytes))
         return false;
@@ -265,14 +298,15 @@ static bool read_opaque(struct wisp__json_reader *reader, const wisp_field *fiel
     return true;
 }
 
-bool wisp__json_read_scalar(struct wisp__json_reader *reader, const wisp_field *field, json_t *json,
-                            const struct wisp__json_place *place, void *address)
+bool wisp__json_read_scalar(struct wisp__json_reader *reader, const wisp_field *field,
+                            const wisp__json_node *json, const struct wisp__json_place *place,
+                            void *address)
 {
     switch (field->kind) {
     case WISP_KIND_BOOL:
-        if (!json_is_boolean(json))
+        if (json->kind != WISP__JSON_IS_TRUE && json->kind != WISP__JSON_IS_FALSE)
             return wisp__json_mismatch(reader->job, place, "true or false", json);
-        *(bool *)address = json_is_true(json);
+        *(bool *)address = wisp__json_is(json, WISP__JSON_IS_TRUE);
         return true;
     case WISP_KIND_INT:
     case WISP_KIND_UINT:

@@ -1,9 +1,9 @@
 #include "json/schema.h"
 
-#include <jansson.h>
 #include <stdio.h>
 
 #include "reflect/own_types.h"
+#include "json/tape.h"
 
 static const struct {
     const wisp_type *type;
@@ -48,8 +48,9 @@ static const char *refusal_of(const wisp_type *type)
         if (wisp__is_own_type(type))
             return "is one of wisp's own types";
         /* Saving would lose its references, and loading could forge them. */
-        if (type->trace)
-            return "has a trace hook, whose references reflection cannot see";
+        if (type->trace && !type->trace_is_transient)
+            return "has a trace hook, whose references reflection cannot see: set "
+                   "trace_is_transient if they need not be saved";
         for (size_t i = 0; i < type->field_count; i++)
             if (type->fields[i].name[0] == '$')
                 return "has a field whose name starts with $";
@@ -64,6 +65,16 @@ static const wisp_field *find_field(const wisp_type *type, const char *name)
             if (strcmp(type->fields[i].name, name) == 0)
                 return &type->fields[i];
     return NULL;
+}
+
+/* Whether `type` or one of its bases lists the field. */
+static bool is_transient(const wisp_type *type, const wisp_field *field)
+{
+    for (; type; type = type->base)
+        for (const char *const *name = type->transient; name && *name; name++)
+            if (find_field(type, *name) == field)
+                return true;
+    return false;
 }
 
 /* The room that the key "Base.name" takes, for a field that a subtype hides; or else zero. */
@@ -87,7 +98,7 @@ static void list_members(struct wisp__json_plan *plan, char *names)
                 (void)snprintf(names, bytes, "%s.%s", owner->name, field->name);
             const char *key = bytes ? names : field->name;
             names += bytes;
-            plan->members[first + i] = (struct wisp__json_member){key, strlen(key), field};
+            plan->members[first + i] = (struct wisp__json_member){key, strlen(key), field, false};
             if (field->flags & WISP_FIELD_FLEX)
                 plan->flex = field;
         }
@@ -97,10 +108,12 @@ static void list_members(struct wisp__json_plan *plan, char *names)
             if (!field || !rename->formerly)
                 plan->refusal = "lists a former name for a field that it does not have";
             else if (!find_field(plan->type, rename->formerly))
-                plan->members[plan->member_count++] =
-                    (struct wisp__json_member){rename->formerly, strlen(rename->formerly), field};
+                plan->members[plan->member_count++] = (struct wisp__json_member){
+                    rename->formerly, strlen(rename->formerly), field, false};
         }
     }
+    for (size_t i = 0; i < plan->member_count; i++)
+        plan->members[i].is_transient = is_transient(plan->type, plan->members[i].field);
 }
 
 static struct wisp__json_plan *make_plan(const wisp_type *type)
@@ -126,6 +139,23 @@ static struct wisp__json_plan *make_plan(const wisp_type *type)
     return plan;
 }
 
+static bool find_hooks(struct wisp__json_job *job, struct wisp__json_plan *plan,
+                       const struct wisp__json_place *place)
+{
+    for (const wisp_type *owner = plan->type; owner; owner = owner->base)
+        plan->has_loaded_hook |= owner->loaded != NULL;
+    for (size_t i = 0; i < plan->field_count; i++) {
+        const wisp_field *field = plan->members[i].field;
+        if (field->kind != WISP_KIND_STRUCT)
+            continue;
+        const struct wisp__json_plan *part = wisp__json_plan_of(job, field->target, place);
+        if (!part)
+            return false;
+        plan->has_loaded_hook |= part->has_loaded_hook;
+    }
+    return true;
+}
+
 struct wisp__json_plan *wisp__json_plan_of(struct wisp__json_job *job, const wisp_type *type,
                                            const struct wisp__json_place *place)
 {
@@ -141,7 +171,8 @@ struct wisp__json_plan *wisp__json_plan_of(struct wisp__json_job *job, const wis
         return NULL;
     }
     plan->next_in_bucket = *bucket;
-    return *bucket = plan;
+    *bucket = plan;
+    return find_hooks(job, plan, place) ? plan : NULL;
 }
 
 static void make_known(struct wisp__json_job *job, struct wisp__json_plan *plan)
@@ -189,21 +220,28 @@ static bool explore(struct wisp__json_job *job)
     return true;
 }
 
+static const char *string_under(struct wisp__json_job *job, const wisp__json_node *json,
+                                const char *key)
+{
+    const wisp__json_node *value = wisp__json_member(job->t, json, key);
+    return wisp__json_is(value, WISP__JSON_IS_STRING) ? wisp__json_text(value) : NULL;
+}
+
 /* Makes known each registered type that is named at or below `json`, whose depth is bounded. */
-static void learn_names(struct wisp__json_job *job, json_t *json)
+static void learn_names(struct wisp__json_job *job, const wisp__json_node *json)
 {
     wisp_poll(job->t);
-    const char *element = json_string_value(json_object_get(json, "$of"));
+    if (json->kind != WISP__JSON_IS_OBJECT && json->kind != WISP__JSON_IS_LIST)
+        return;
+    const char *element = string_under(job, json, "$of");
     const char *space = element ? strchr(element, ' ') : NULL;
-    const char *name = space ? space + 1 : json_string_value(json_object_get(json, "$type"));
+    const char *name = space ? space + 1 : string_under(job, json, "$type");
     const wisp_type *type = name ? wisp_type_find(name) : NULL;
     struct wisp__json_plan *plan = type ? wisp__json_plan_of(job, type, NULL) : NULL;
     if (plan)
         make_known(job, plan);
-    for (size_t i = 0; i < json_array_size(json); i++)
-        learn_names(job, json_array_get(json, i));
-    for (void *at = json_object_iter(json); at; at = json_object_iter_next(json, at))
-        learn_names(job, json_object_iter_value(at));
+    for (const wisp__json_node *child = NULL; (child = wisp__json_next(json, child));)
+        learn_names(job, child);
 }
 
 const wisp_type *wisp__json_type_named(struct wisp__json_job *job, const char *name,
@@ -225,13 +263,11 @@ const wisp_type *wisp__json_type_named(struct wisp__json_job *job, const char *n
         if (strcmp(built_in[i].type->name, name) == 0)
             return built_in[i].type;
     const wisp_type *registered = wisp_type_find(name);
-    if (registered || !job->unsearched[0])
+    if (registered || !job->unsearched)
         return registered;
     /* A type further on may lead to this one, and the order of keys must not matter. */
-    for (size_t i = 0; i < COUNT_OF(job->unsearched); i++) {
-        learn_names(job, job->unsearched[i]);
-        job->unsearched[i] = NULL;
-    }
+    learn_names(job, job->unsearched);
+    job->unsearched = NULL;
     return job->error ? NULL : wisp__json_type_named(job, name, declared);
 }
 

@@ -19,6 +19,7 @@ struct wisp__json_member {
     const char *key;
     size_t key_length;
     const wisp_field *field;
+    bool is_transient;
 };
 
 /* A type, ready for use. It lasts as long as the job. */
@@ -29,8 +30,9 @@ struct wisp__json_plan {
     const wisp_field *flex;
     struct wisp__json_plan *next_in_bucket, *next_known;
     bool known;
-    size_t field_count;  /* the first members: the fields, the topmost base's first */
-    size_t member_count; /* the rest are former names */
+    bool has_loaded_hook; /* its own, or in a base or an embedded struct */
+    size_t field_count;   /* the first members: the fields, the topmost base's first */
+    size_t member_count;  /* the rest are former names */
     struct wisp__json_member members[];
 };
 

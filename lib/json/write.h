@@ -40,7 +40,7 @@ struct wisp__json_writer {
 
 /* ---- write_object.c */
 
-/* Sets `text`, which the caller frees even on failure. Needs a scope. */
+/* Sets `text`, which the caller releases even on failure. Needs a scope. */
 bool wisp__json_write(struct wisp__json_job *job, const void *top, struct wisp__json_bytes *text);
 
 /* A strong, weak or soft pointer; a weak one as its target. */

@@ -127,7 +127,7 @@ static bool list_entries(struct wisp__json_writer *writer, const wisp_map *map, 
 
 static void write_map_key(struct wisp__json_output *out, const char *key, size_t length)
 {
-    /* Jansson refuses a zero byte in a key. */
+    /* The reader refuses a zero byte in a key. */
     bool is_text = wisp__bulk_strlen(out->job->t, key) == length &&
                    wisp__json_is_text(out->job->t, key, length);
     wisp__json_emit(out, !is_text ? "\"$hex:" : key[0] == '$' ? "\"$" : "\"");
@@ -186,8 +186,8 @@ static bool write_map(struct wisp__json_writer *writer, const wisp_map *map,
             write_entry(writer, &listing, &entries[i], &element, place);
         wisp__json_close(&writer->out, element.size ? "}" : "]");
     }
-    wisp__json_free(listing.entries.data);
-    wisp__json_free(listing.key_bytes.data);
+    wisp__json_release(writer->job, &listing.entries);
+    wisp__json_release(writer->job, &listing.key_bytes);
     return !writer->job->error;
 }
 

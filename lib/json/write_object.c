@@ -272,7 +272,7 @@ bool wisp__json_write(struct wisp__json_job *job, const void *top, struct wisp__
     field.target = job->options.type;
     if (checked_type(&writer, &field, (void *)top, NULL) && survey(&writer, (void *)top))
         write_document(&writer, wisp__json_record_of(&writer, (void *)top));
-    wisp__json_free(writer.scratch.data);
+    wisp__json_release(job, &writer.scratch);
     *text = writer.out.text;
     return !job->error;
 }

@@ -107,10 +107,11 @@ static bool write_list(struct wisp__json_writer *writer, const wisp_field *field
 
 /* The count that an object was made with is not stored, so a reader gets as much room as this one
  * has. Zeros at the end go without saying, but not structs, which have defaults. */
-static bool write_flex(struct wisp__json_writer *writer, const wisp_field *field,
+static bool write_flex(struct wisp__json_writer *writer, const struct wisp__json_member *member,
                        const char *address, size_t capacity, const struct wisp__json_place *place)
 {
-    size_t used = capacity * field->size;
+    const wisp_field *field = member->field;
+    size_t used = member->is_transient ? 0 : capacity * field->size;
     for (; used && field->kind != WISP_KIND_STRUCT; used--) {
         wisp_poll(writer->t);
         /* Relaxed: only a length, and other threads may be storing elements. */
@@ -120,13 +121,17 @@ static bool write_flex(struct wisp__json_writer *writer, const wisp_field *field
     size_t count = (used + field->size - 1) / field->size;
     size_t spare = writer->out.muted ? 0 : (capacity - count) * field->size;
     if (spare > writer->spare_bytes)
-        return wisp__json_fail(writer->job, place, EFBIG, "over %zu bytes of elements are unused",
+        return wisp__json_fail(writer->job, place, EFBIG,
+                               "over %zu bytes of elements are unused" WISP__JSON_RAISE_LIMIT,
                                writer->job->options.max_bytes);
     writer->spare_bytes -= spare;
-    if (field->kind == WISP_KIND_CHAR)
-        wisp__json_write_bytes(writer, address, count);
-    else
-        write_list(writer, field, address, count, place);
+    if (!member->is_transient) {
+        wisp__json_key(&writer->out, member->key);
+        if (field->kind == WISP_KIND_CHAR)
+            wisp__json_write_bytes(writer, address, count);
+        else
+            write_list(writer, field, address, count, place);
+    }
     wisp__json_key(&writer->out, "$capacity");
     wisp__json_integer(&writer->out, capacity, false);
     return !writer->job->error;
@@ -136,15 +141,20 @@ bool wisp__json_write_fields(struct wisp__json_writer *writer, const struct wisp
                              const char *base, size_t bytes, const struct wisp__json_place *place)
 {
     for (size_t i = 0; i < plan->field_count && !writer->job->error; i++) {
-        const wisp_field *field = plan->members[i].field;
+        const struct wisp__json_member *member = &plan->members[i];
+        const wisp_field *field = member->field;
+        struct wisp__json_place here = {place, member->key, 0};
+        const char *address = base + field->offset;
         if (!wisp__json_is_stored(field))
             continue;
-        struct wisp__json_place here = {place, plan->members[i].key, 0};
-        const char *address = base + field->offset;
+        if (field->flags & WISP_FIELD_FLEX) {
+            write_flex(writer, member, address, (bytes - field->offset) / field->size, &here);
+            continue;
+        }
+        if (member->is_transient)
+            continue;
         wisp__json_key(&writer->out, here.key);
-        if (field->flags & WISP_FIELD_FLEX)
-            write_flex(writer, field, address, (bytes - field->offset) / field->size, &here);
-        else if ((field->flags & WISP_FIELD_ARRAY) && field->kind != WISP_KIND_CHAR)
+        if ((field->flags & WISP_FIELD_ARRAY) && field->kind != WISP_KIND_CHAR)
             write_list(writer, field, address, field->count, &here);
         else
             wisp__json_write_element(writer, field, address, &here);

@@ -61,6 +61,16 @@ static int check_overlaps(const wisp_type *type)
     return error;
 }
 
+/* The bases have not been checked yet. */
+static bool has_field(const wisp_type *type, const char *name)
+{
+    for (int depth = 0; type && depth < WISP_MAX_TYPE_DEPTH; type = type->base, depth++)
+        for (size_t i = 0; type->fields && i < type->field_count; i++)
+            if (type->fields[i].name && strcmp(type->fields[i].name, name) == 0)
+                return true;
+    return false;
+}
+
 int wisp__descriptor_check(const wisp_type *type)
 {
     if (!type || !type->name || !type->wisp__state)
@@ -81,6 +91,10 @@ int wisp__descriptor_check(const wisp_type *type)
             return wisp__fail(EINVAL, "type %s: field %s %s", type->name, type->fields[i].name,
                               fault);
     }
+    for (const char *const *name = type->transient; name && *name; name++)
+        if (!has_field(type, *name))
+            return wisp__fail(EINVAL, "type %s: the transient field %s is not among its fields",
+                              type->name, *name);
     return type->field_count > 1 ? check_overlaps(type) : 0;
 }
 

@@ -87,6 +87,18 @@ static void adopt_field(struct copier *copier, wisp_field *field)
     }
 }
 
+static const char *const *copy_names(struct copier *copier, const char *const *names)
+{
+    size_t count = 0;
+    while (names && names[count])
+        count++;
+    const char **copy =
+        (const char **)copy_items(copier, (const void *)names, count + 1, sizeof *names);
+    for (size_t i = 0; copy && i < count; i++)
+        copy[i] = copy_text(copier, copy[i]);
+    return copy;
+}
+
 static void adopt_type(struct copier *copier, wisp_type *type)
 {
     type->name = copy_text(copier, type->name);
@@ -104,6 +116,7 @@ static void adopt_type(struct copier *copier, wisp_type *type)
         renames[i].formerly = copy_text(copier, renames[i].formerly);
     }
     type->renames = renames;
+    type->transient = copy_names(copier, type->transient);
 }
 
 static void discard(struct described *copy)

@@ -103,6 +103,19 @@ static void a_save_that_fails_midway_leaves_the_old_file(void)
     globfree(&left);
 }
 
+static void a_save_past_the_limit_names_the_option_and_leaves_the_old_file(void)
+{
+    write_file("kept.json", "{\"id\": 6}");
+    wisp_json_options options = WISP_JSON_OPTIONS_INIT;
+    options.max_bytes = 100;
+    void *too_large[] = {WISP_NEW(t, All), WISP_NEW_FLEX(t, Row, 100)};
+    for (size_t i = 0; i < COUNT_OF(too_large); i++) {
+        CHECK_EQ(wisp_json_save(t, too_large[i], scratch("kept.json"), &options), EFBIG);
+        CHECK(strstr(wisp_last_error(), "max_bytes in wisp_json_options raises that"));
+        CHECK_EQ(id_in("kept.json"), 6);
+    }
+}
+
 int main(void)
 {
     make_scratch_folder();
@@ -117,6 +130,7 @@ int main(void)
     TAP_RUN(only_regular_files_within_the_limit_are_read);
     TAP_RUN(a_save_keeps_links_and_rights);
     TAP_RUN(a_save_that_fails_midway_leaves_the_old_file);
+    TAP_RUN(a_save_past_the_limit_names_the_option_and_leaves_the_old_file);
     wisp_leave(t);
     close_heap(t);
     return tap_done();

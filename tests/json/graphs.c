@@ -1,8 +1,8 @@
 /* Graphs survive saving and loading, and lack of memory is an error. */
-#include <jansson.h>
 #include <math.h>
 
 #include "../support.h"
+#include "base/testing.h"
 #include "types.h"
 
 static wisp_thread *t;
@@ -260,28 +260,17 @@ static void what_would_not_load_is_not_saved(void)
     CHECK(is_refused(NULL, EINVAL, "not an object"));
 }
 
-static long allowed, outstanding;
+static long allowed;
 static bool stays_failed;
 
-static void *failing_malloc(size_t size)
+static bool is_past_the_budget(const char *resource)
 {
-    if (allowed-- == 0 || (allowed < 0 && stays_failed)) {
-        errno = ENOMEM;
-        return NULL;
-    }
-    outstanding++;
-    return malloc(size);
-}
-
-static void counting_free(void *memory)
-{
-    outstanding--;
-    free(memory);
+    return strcmp(resource, "json") == 0 && (allowed-- == 0 || (allowed < 0 && stays_failed));
 }
 
 static void each_allocation_can_fail(void)
 {
-    json_set_alloc_funcs(failing_malloc, counting_free);
+    wisp__test_should_fail = is_past_the_budget;
     for (int mode = 0; mode < 2; mode++) {
         stays_failed = mode;
         for (long budget = 0, left = -1; left < 0; budget++) {
@@ -290,12 +279,11 @@ static void each_allocation_can_fail(void)
             bool worked = all && wisp_json_format(t, all, NULL);
             if (!CHECK(worked || errno == ENOMEM))
                 printf("# at %ld: %s\n", budget, wisp_last_error());
-            CHECK_EQ(outstanding, 0);
             left = allowed;
             CHECK(worked || left < 0);
         }
     }
-    json_set_alloc_funcs(malloc, free);
+    wisp__test_should_fail = NULL;
 }
 
 static void a_full_heap_is_an_error(void)

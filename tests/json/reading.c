@@ -1,4 +1,6 @@
 /* Files as people write them, and what is said about the faulty ones. */
+#include <math.h>
+
 #include "../support.h"
 #include "types.h"
 
@@ -25,6 +27,46 @@ static void forms_of_one_document_load_the_same(void)
     CHECK(parse_as(t, WISP_TYPEOF(All), " { } "));
 }
 
+static void a_zero_keeps_its_sign(void)
+{
+    All *all =
+        parse_as(t, WISP_TYPEOF(All), "{\"reals\": [-0, 0, -0.0], \"ratio\": -0, \"port\": -0}");
+    REQUIRE(all);
+    CHECK(signbit(all->reals[0]) && !signbit(all->reals[1]) && signbit(all->reals[2]));
+    CHECK(signbit(all->ratio) && all->port == 0);
+}
+
+static void random_decimals_load_as_the_c_library_reads_them(void)
+{
+    uint64_t random = tap_seed();
+    for (int round = 0; round < 3000; round++) {
+        char number[64], text[96];
+        uint64_t whole = tap_random(&random), fraction = tap_random(&random);
+        uint64_t choice = tap_random(&random);
+        snprintf(number, sizeof number, "%s%" PRIu64 ".%0*" PRIu64, choice & 1 ? "-" : "",
+                 whole >> (63 - choice / 2 % 64) >> 1, (int)(choice / 128 % 24),
+                 fraction >> (choice >> 58));
+        snprintf(text, sizeof text, "{\"reals\": [%s]}", number);
+        All *all = parse_as(t, WISP_TYPEOF(All), text);
+        if (!CHECK(all && all->reals[0] == strtod(number, NULL)))
+            printf("# %s\n", number);
+    }
+}
+
+static void a_duplicate_is_found_among_many_keys(void)
+{
+    static char text[32 * KIB];
+    char *end = stpcpy(text, "{\"by_name\": {");
+    for (int i = 0; i < 2000; i++)
+        end += sprintf(end, "\"%d\": {},\n", i);
+    stpcpy(end, "}}");
+    All *all = parse_as(t, WISP_TYPEOF(All), text);
+    CHECK(all && wisp_map_count(t, all->by_name) == 2000);
+    stpcpy(end, "\"777\": {}}}");
+    CHECK(!parse_as(t, WISP_TYPEOF(All), text));
+    CHECK(strstr(wisp_last_error(), "line 2001, column 5: duplicate object key \"777\""));
+}
+
 /* In these documents ' stands for ". */
 static const struct {
     const char *text;
@@ -38,6 +80,21 @@ static const struct {
     {"{\n'port': 1,\n'port': 2}", EINVAL, "line 3, column 6: duplicate object key"},
     {"{\n'text': 'caf\xe9'}", EINVAL, "line 2, column 13: this is not UTF-8"},
     {"{} /* ", EINVAL, "the comment has no end"},
+    {"{'port': 1\n'small': 2}", EINVAL, "line 2, column 3: after key and value"},
+    {"{'numbers': [1\n2]}", EINVAL, "line 2, column 1: after array element"},
+    {"{/* é\r*/'ratio': NaN,\r\n'text': 'a\nb'}", EINVAL, "line 3, column 10: invalid character"},
+    {"{'numbers': [1,],\n NaN: 1}", EINVAL, "line 2, column 2: invalid object key"},
+    {"{'text': 'é\\ud800'}", EINVAL, "line 1, column 12: this escape is half of a surrogate"},
+    {"{'text': 'open", EINVAL, "the string has no end"},
+    {"{'node': {\n", EINVAL, "line 2, column 1: the document ends inside"},
+    {"{'a\\u0000': 1}", EINVAL, "line 1, column 10: a key cannot hold a zero byte"},
+    {"{'node': NaN}", EINVAL, "node: expected an object, not NaN"},
+    {"{'edge': -Infinity}", EINVAL, "edge: expected an object, not -Infinity"},
+    {"{'by_name': 99999999999999999999}", EINVAL, "by_name: expected an object, not 9999"},
+    {"{'any': [NaN]}", EINVAL, "any[0]: expected an object with a $type, not NaN"},
+    {"{'reals': [1e999]}", EINVAL, "reals[0]: 1e999 is too large for a double"},
+    {"{'$objects': [{'$id': '1', '$type': 'Node', 'next': {'$ref': '0'}}]}", EINVAL,
+     "$objects[0].next.$ref: no object has the id"},
     {"{'$version': 2}", ENOTSUP, "$version: the format is 2"},
     {"{'prot': 1}", EINVAL, "prot: All has no such field"},
     {"{'port': 1, 'listen': 2}", EINVAL, "listen: the field is also given as \"port\""},
@@ -123,6 +180,7 @@ static void limits_hold_exactly(void)
     options.max_bytes = 2;
     CHECK(wisp_json_parse(t, "{} ", 2, &options));
     CHECK(!wisp_json_parse(t, "{} ", 3, &options) && errno == EFBIG);
+    CHECK(strstr(wisp_last_error(), "max_bytes in wisp_json_options"));
     CHECK(!wisp_json_format(t, WISP_NEW(t, Node), &options) && errno == EFBIG);
 }
 
@@ -190,6 +248,9 @@ int main(void)
     REQUIRE(wisp_type_register(WISP_TYPEOF(wisp_event)) == 0);
     wisp_enter(t);
     TAP_RUN(forms_of_one_document_load_the_same);
+    TAP_RUN(a_zero_keeps_its_sign);
+    TAP_RUN(random_decimals_load_as_the_c_library_reads_them);
+    TAP_RUN(a_duplicate_is_found_among_many_keys);
     TAP_RUN(each_fault_is_named_with_its_place);
     TAP_RUN(an_unknown_field_is_reported_and_skipped);
     TAP_RUN(limits_hold_exactly);
