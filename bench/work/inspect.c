@@ -1,4 +1,4 @@
-/* What a census and a snapshot cost for each live object, in time and in memory. */
+/* What a census, a snapshot and why-alive cost for each live object, in time and in memory. */
 #include "bench/memory/memory.h"
 
 static const bench_row inspect_rows[] = {
@@ -6,7 +6,9 @@ static const bench_row inspect_rows[] = {
      .size = {1000000, 100000, 1000}, .slow = true},
     {"inspect/10M", "Inspecting 10M objects", "inspect", NULL, "wisp",
      .size = {10000000, 1000000, 2000}, .slow = true,
-     .targets = {{"census-memory", "wisp", 16}, {"snapshot-memory", "wisp", 16}}},
+     .targets = {{"census-memory", "wisp", 16},
+                 {"snapshot-memory", "wisp", 16},
+                 {"why-memory", "wisp", 32}}},
 };
 BENCH_ROWS(inspect_rows);
 
@@ -49,6 +51,18 @@ static void run_inspect(const bench_job *job)
         bench_fail("%s", wisp_last_error());
     bench_metric("snapshot", "ns/object", (double)(now_ns() - start) / objects);
     bench_metric("snapshot-memory", "bytes/object", (peak_bytes() - peak_before) / objects);
+
+    start = now_ns();
+    wisp_census_free(bench_need(wisp_census_take_by_holder(t)));
+    bench_metric("holders", "ns/object", (double)(now_ns() - start) / objects);
+
+    FILE *out = bench_need(fopen("/dev/null", "w"));
+    start = now_ns();
+    if (wisp_why_type_alive(t, WISP_TYPEOF(Link), out) != 0)
+        bench_fail("%s", wisp_last_error());
+    bench_metric("why", "ns/object", (double)(now_ns() - start) / objects);
+    bench_metric("why-memory", "bytes/object", (peak_bytes() - peak_before) / objects);
+    (void)fclose(out);
     wisp_detach(t);
 }
 BENCH_WORK("inspect", "wisp", run_inspect);

@@ -14,11 +14,12 @@
 
 WISP__BEGIN
 
-/* Prints the shortest chain from a root to the target of `weak`. */
+/* Prints the shortest chain from a root to the target of `weak`, and the bytes that it keeps. */
 WISP__API int wisp_why_alive(wisp_thread *t, wisp_weak weak, FILE *out);
 
-/* Groups the objects of `type` and its subtypes by the field or root that holds them, and prints
- * the 20 largest groups, each with its count and its shortest chain. */
+/* Groups the objects of `type` and its subtypes by the nearest field of the program's own, or else
+ * the root, that holds them, and by the one before it. Prints the 20 groups that keep the most
+ * bytes alive, each with its count and the chain that leads to most of it. */
 WISP__API int wisp_why_type_alive(wisp_thread *t, const wisp_type *type, FILE *out);
 
 /* The same for the objects that have been killed but are still held. */

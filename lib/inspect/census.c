@@ -8,6 +8,8 @@
 #include "base/output.h"
 #include "collect/inspect.h"
 #include "heap/serial.h"
+#include "inspect/parts.h"
+#include "inspect/search.h"
 #include "runtime/heap.h"
 
 /* The rows' names follow them, in the same allocation. */
@@ -44,17 +46,37 @@ static int by_type(const void *left, const void *right)
                               : ((uintptr_t)a->type > (uintptr_t)b->type ? 1 : -1);
 }
 
-/* Copies the rows that are not empty, and frees `rows`. NULL rows mean that memory ran out. */
-static wisp_census *census_of(wisp_census_row *rows, size_t count)
+static void add_row(wisp_census_row *sum, const wisp_census_row *row, int64_t sign)
+{
+    *sum = (wisp_census_row){row->type, row->name, sum->objects + sign * row->objects,
+                             sum->bytes + sign * row->bytes, sum->killed + sign * row->killed};
+}
+
+/* Adds up the rows of the same type and name, and gives the number that are left and not empty. */
+static size_t merge_rows(wisp_census_row *rows, size_t count)
 {
     size_t length = 0;
-    size_t name_bytes = 0;
-    for (size_t i = 0; rows && i < count; i++) {
-        if (is_empty(&rows[i]))
-            continue;
-        name_bytes += strlen(rows[i].name) + 1;
-        rows[length++] = rows[i];
+    for (size_t i = 0; i < count; i++)
+        if (!is_empty(&rows[i]))
+            rows[length++] = rows[i];
+    qsort(rows, length, sizeof *rows, by_type);
+    size_t merged = 0;
+    for (size_t i = 0; i < length; i++) {
+        if (i + 1 < length && by_type(&rows[i], &rows[i + 1]) == 0)
+            add_row(&rows[i + 1], &rows[i], 1);
+        else if (!is_empty(&rows[i]))
+            rows[merged++] = rows[i];
     }
+    return merged;
+}
+
+/* Merges and copies the rows, and frees them. NULL rows mean that memory ran out. */
+static wisp_census *census_of(wisp_census_row *rows, size_t count)
+{
+    size_t length = rows ? merge_rows(rows, count) : 0;
+    size_t name_bytes = 0;
+    for (size_t i = 0; i < length; i++)
+        name_bytes += strlen(rows[i].name) + 1;
     wisp_census *census =
         rows ? wisp__malloc(sizeof *census + length * sizeof *rows + name_bytes) : NULL;
     if (!census) {
@@ -80,7 +102,6 @@ static bool count_object(void *obj, const struct wisp__page *page, void *arg)
     const struct wisp__layout *layout = page->pool->layout;
     wisp_census_row *row = &tally->rows[layout->first_pool];
     row->type = layout->type;
-    row->name = layout->type->name;
     row->objects++;
     row->bytes += (int64_t)page->slot_bytes;
     row->killed += wisp__is_killed(tally->space, wisp__granule_of(tally->space, obj));
@@ -98,18 +119,71 @@ static void count_objects(void *arg)
         wisp__each_live_object(tally->space, NULL, count_object, tally);
 }
 
+static void give_to_owner(wisp_census_row *row)
+{
+    if (!wisp__counts_as_object(row->type))
+        row->objects = 0;
+    row->type = wisp__shown_type(row->type);
+    row->name = row->type->name;
+}
+
 wisp_census *wisp_census_take(wisp_thread *t)
 {
     struct tally tally = {.space = t->space, .length = 1};
     if (wisp__collect_and_inspect(t, count_objects, &tally))
         return NULL;
+    for (size_t i = 0; tally.rows && i < tally.length; i++)
+        if (tally.rows[i].type)
+            give_to_owner(&tally.rows[i]);
     return census_of(tally.rows, tally.length);
 }
 
-static void add_row(wisp_census_row *sum, const wisp_census_row *row, int64_t sign)
+struct holder_tally {
+    wisp_thread *t;
+    wisp_census_row *rows;
+    size_t length;
+    struct wisp__names titles;
+};
+
+static bool title_rows(struct holder_tally *tally, const struct wisp__search *search)
 {
-    *sum = (wisp_census_row){row->type, row->name, sum->objects + sign * row->objects,
-                             sum->bytes + sign * row->bytes, sum->killed + sign * row->killed};
+    tally->length = search->groups.entries.count;
+    tally->rows = wisp__calloc(tally->length + 1, sizeof *tally->rows);
+    for (size_t i = 0; tally->rows && i < tally->length; i++) {
+        char title[WISP__TITLE_BYTES];
+        wisp__group_title(search, wisp__group_at(search, i), title);
+        uint32_t number = wisp__name_number(&tally->titles, title);
+        if (tally->titles.out_of_memory)
+            return false;
+        tally->rows[i] = wisp__group_at(search, i)->row;
+        tally->rows[i].name = wisp__name_at(&tally->titles, number);
+    }
+    return tally->rows != NULL;
+}
+
+static void count_by_holder(void *arg)
+{
+    struct holder_tally *tally = arg;
+    struct wisp__search search;
+    bool has_memory = wisp__search_run(&search, tally->t, WISP__OWNERS_CHAINS);
+    for (uint32_t node = 0; has_memory && node < search.graph.node_count; node++)
+        if (wisp__is_reached(&search, node))
+            has_memory = wisp__group_add(&search, node) != NULL;
+    if (!has_memory || !title_rows(tally, &search)) {
+        wisp__free(tally->rows);
+        tally->rows = NULL;
+    }
+    wisp__search_free(&search);
+}
+
+wisp_census *wisp_census_take_by_holder(wisp_thread *t)
+{
+    struct holder_tally tally = {.t = t};
+    if (wisp__collect_and_inspect(t, count_by_holder, &tally))
+        return NULL;
+    wisp_census *census = census_of(tally.rows, tally.length);
+    wisp__names_free(&tally.titles);
+    return census;
 }
 
 wisp_census *wisp_census_diff(const wisp_census *before, const wisp_census *after)
@@ -125,13 +199,6 @@ wisp_census *wisp_census_diff(const wisp_census *before, const wisp_census *afte
     for (size_t i = 0; i < before->length; i++)
         add_row(&rows[i], &before->rows[i], -1);
     memcpy(rows + before->length, after->rows, after->length * sizeof *rows);
-    qsort(rows, count, sizeof *rows, by_type);
-    for (size_t i = 1; i < count; i++) {
-        if (by_type(&rows[i - 1], &rows[i]) == 0) {
-            add_row(&rows[i], &rows[i - 1], 1);
-            rows[i - 1] = (wisp_census_row){0};
-        }
-    }
     return census_of(rows, count);
 }
 

@@ -7,6 +7,7 @@
 
 #include "collect/inspect.h"
 #include "collect/root_set.h"
+#include "heap/serial.h"
 #include "inspect/names.h"
 #include "reflect/edges.h"
 
@@ -53,6 +54,16 @@ void wisp__node_walk(const struct wisp__graph *graph, uint32_t node,
 static inline const wisp_type *wisp__node_type(const struct wisp__graph *graph, uint32_t node)
 {
     return wisp__type_at(graph->space, graph->granules[node]);
+}
+
+static inline size_t wisp__node_bytes(const struct wisp__graph *graph, uint32_t node)
+{
+    return wisp__page_of(graph->space, graph->granules[node])->slot_bytes;
+}
+
+static inline bool wisp__node_is_killed(const struct wisp__graph *graph, uint32_t node)
+{
+    return wisp__is_killed(graph->space, graph->granules[node]);
 }
 
 #endif

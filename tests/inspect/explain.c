@@ -2,13 +2,6 @@
 #include "base/testing.h"
 #include "text.h"
 
-static wisp_root *named_root(wisp_thread *t, void *obj, const char *name)
-{
-    wisp_root *root = new_root(t, obj);
-    wisp_root_set_name(root, name);
-    return root;
-}
-
 static void a_census_counts_by_type(void)
 {
     wisp_thread *t = open_manual_heap();
@@ -59,7 +52,8 @@ static void a_chain_names_roots_types_and_fields(void)
     wisp_root *root = named_root(t, vector, ODD_NAME);
     /* The caller's own locals do not hide the root. */
     CHECK_EQ(wisp_why_alive(t, last, capture()), 0);
-    CHECK(printed_is("1 Node held by Node.right\n  root \"" ODD_NAME_SHOWN "\" -> Vector 0x*\n"
+    CHECK(printed_is("1 Node held by Node.right under Vector.items[], keeping 32 bytes\n"
+                     "  root \"" ODD_NAME_SHOWN "\" -> Vector 0x*\n"
                      "    .items[77] -> Node 0x*\n    .right -> Node 0x*\n"));
     wisp_root_free(root);
     CHECK_EQ(wisp_why_alive(t, wisp_weak_of(t, vector), capture()), 0);
@@ -124,7 +118,30 @@ static void a_long_chain_shows_its_ends(void)
     CHECK_EQ(wisp_why_alive(t, last, capture()), 0);
     CHECK(strstr(printed, "root source \"globals\"") && strstr(printed, "... 99976 more links\n"));
     CHECK_EQ(wisp_why_type_alive(t, WISP_TYPEOF(Node), capture()), 0);
-    CHECK(printed_is("99999 Node held by Node.left\n*\n*\n1 Node held by root source *\n*\n"));
+    CHECK(printed_is("99999 Node held by Node.left under root source \"globals\", *\n*\n*\n1 Node "
+                     "held by root source *\n*\n"));
+    close_heap(t);
+}
+
+static void a_chain_is_cut_only_past_25_links(void)
+{
+    wisp_thread *t = open_manual_heap();
+    wisp_enter(t);
+    Node *nodes[40] = {new_list(t, COUNT_OF(nodes))};
+    new_root(t, nodes[0]);
+    for (size_t last = 0; last < COUNT_OF(nodes); last++) {
+        nodes[last] = last ? nodes[last - 1]->left : nodes[0];
+        CHECK_EQ(wisp_why_alive(t, wisp_weak_of(t, nodes[last]), capture()), 0);
+        const char *at = printed;
+        for (size_t i = 0; i <= last; i++) {
+            char link[64];
+            snprintf(link, sizeof link, "-> Node %p\n", (void *)nodes[i]);
+            const char *found = strstr(at, link);
+            CHECK_EQ(found != NULL, last < 25 || i < 12 || last - i < 12);
+            at = found ? found : at;
+        }
+    }
+    wisp_leave(t);
     close_heap(t);
 }
 
@@ -143,8 +160,10 @@ static void killed_objects_name_their_holders(void)
     wisp_kill(t, new_node(t, 0));
     wisp_leave(t);
     CHECK_EQ(wisp_why_killed_alive(t, capture()), 0);
-    CHECK(printed_is("7 killed Node held by Vector.items[]\n  root \"table\" -> Vector 0x*\n"
-                     "    .items[3] -> Node 0x* (killed)\n"));
+    CHECK(
+        printed_is("7 killed Node held by Vector.items[] under root \"table\", keeping 224 bytes\n"
+                   "  root \"table\" -> Vector 0x*\n"
+                   "    .items[3] -> Node 0x* (killed)\n"));
     close_heap(t);
 }
 
@@ -269,7 +288,7 @@ static int inspect(wisp_thread *t, int kind)
         return wisp_snapshot_write(t, "/dev/null", WISP_SNAPSHOT_VALUES);
     if (kind == 1)
         return wisp_why_type_alive(t, WISP_TYPEOF(Node), capture());
-    wisp_census *census = wisp_census_take(t);
+    wisp_census *census = kind == 2 ? wisp_census_take(t) : wisp_census_take_by_holder(t);
     int error = census ? wisp_census_print(census, capture()) : errno;
     wisp_census_free(census);
     return error;
@@ -282,13 +301,14 @@ static void any_allocation_may_fail(void)
     new_root(t, new_list(t, 10));
     wisp_leave(t);
     atomic_store(&wisp__test_should_fail, fail_one_malloc);
-    for (int kind = 0; kind < 3; kind++) {
+    for (int kind = 0; kind < 4; kind++) {
         int failures = 0;
         for (int nth = 1; mallocs_until_failure == 0; nth++) {
             mallocs_until_failure = nth;
             int error = inspect(t, kind);
             CHECK(error == 0 || (error == ENOMEM && mallocs_until_failure == 0));
-            CHECK(error || kind == 0 || strstr(printed, kind == 1 ? "9 Node held by" : " 320 "));
+            CHECK(error || kind == 0 ||
+                  strstr(printed, kind == 2 ? " 320 " : " Node held by Node.left under root"));
             failures += error != 0;
         }
         mallocs_until_failure = 0;
@@ -305,6 +325,7 @@ int main(void)
     TAP_RUN(a_chain_names_roots_types_and_fields);
     TAP_RUN(chains_are_as_short_as_a_model_says);
     TAP_RUN(a_long_chain_shows_its_ends);
+    TAP_RUN(a_chain_is_cut_only_past_25_links);
     TAP_RUN(killed_objects_name_their_holders);
     TAP_RUN(an_ephemeron_does_not_explain_its_own_key);
     TAP_RUN(another_thread_is_named);

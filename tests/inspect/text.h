@@ -15,6 +15,13 @@ static inline void *need(void *made)
     return made;
 }
 
+static inline wisp_root *named_root(wisp_thread *t, void *obj, const char *name)
+{
+    wisp_root *root = new_root(t, obj);
+    wisp_root_set_name(root, name);
+    return root;
+}
+
 /* A stream that replaces `printed`. */
 static inline FILE *capture(void)
 {
