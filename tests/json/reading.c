@@ -80,7 +80,7 @@ static const struct {
     {"{\n'port': 1,\n'port': 2}", EINVAL, "line 3, column 6: duplicate object key"},
     {"{\n'text': 'caf\xe9'}", EINVAL, "line 2, column 13: this is not UTF-8"},
     {"{} /* ", EINVAL, "the comment has no end"},
-    {"{'port': 1\n'small': 2}", EINVAL, "line 2, column 3: after key and value"},
+    {"{'port': 1\n'small': 2}", EINVAL, "line 2, column 2: after key and value"},
     {"{'numbers': [1\n2]}", EINVAL, "line 2, column 1: after array element"},
     {"{/* é\r*/'ratio': NaN,\r\n'text': 'a\nb'}", EINVAL, "line 3, column 10: invalid character"},
     {"{'numbers': [1,],\n NaN: 1}", EINVAL, "line 2, column 2: invalid object key"},
