@@ -11,7 +11,7 @@ AM_SILENT_RULES([yes])
 m4_ifndef([PKG_PROG_PKG_CONFIG], [m4_fatal([pkg.m4 is missing: install the package pkg-config])])
 
 dnl libtool's current:revision:age. A release that only adds to the ABI raises current and age.
-AC_SUBST([WISP_VERSION_INFO], [0:0:0])
+AC_SUBST([WISP_VERSION_INFO], [1:0:1])
 
 AC_CANONICAL_HOST
 AS_CASE([$host], [x86_64-*linux*|aarch64-*linux*], [],

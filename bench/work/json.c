@@ -1,5 +1,5 @@
-/* Loading a saved graph, beside Jansson's parse of the same text. wisp's time includes that parse,
- * building the objects, and freeing Jansson's tree. The peer jansson only parses; jansson-free also
+/* Loading a saved graph, beside Jansson's parse of the same text. wisp's time includes its own
+ * parse and building the objects. The peer jansson only parses; jansson-free also
  * frees the tree, as any user of it must. The peer tenth is wisp on a tenth of the objects. */
 #include <jansson.h>
 #include <stdio.h>

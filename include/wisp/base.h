@@ -9,7 +9,7 @@
 #include <wisp/compiler.h>
 
 #define WISP_VERSION_MAJOR 0
-#define WISP_VERSION_MINOR 1
+#define WISP_VERSION_MINOR 2
 #define WISP_VERSION_PATCH 0
 /* The version of these headers as one number, for comparison with wisp_version(). */
 #define WISP_VERSION (WISP_VERSION_MAJOR * 10000 + WISP_VERSION_MINOR * 100 + WISP_VERSION_PATCH)

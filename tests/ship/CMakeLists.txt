@@ -3,7 +3,7 @@ project(outside C CXX)
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
-find_package(wisp 0.1 REQUIRED)
+find_package(wisp 0.2 REQUIRED)
 
 # With wisp_USE_STATIC_LIBS only wisp is static; outside.mk links the whole program statically.
 add_executable(c main.c item.c)
