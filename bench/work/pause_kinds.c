@@ -3,17 +3,21 @@
 #include "bench/work/marking.h"
 
 /* clang-format off */
-#define KIND_ROW(kind, title) \
+#define KIND_ROW(kind, title, ...) \
     {"concurrent/kind/" kind, "Longest pause with 1M " title, "kinds", kind, BOTH_MODES, \
      .size = {1000000, 200000, 500}, .slow = true, \
-     .targets = {{"live", "wisp:concurrent", 1}, {"dead", "wisp:concurrent", 1}}}
+     .targets = {{"live", "wisp:concurrent", 1}, {"dead", "wisp:concurrent", 1}, __VA_ARGS__}}
 /* clang-format on */
 
 static const bench_row kinds_rows[] = {
-    KIND_ROW("roots", "root handles"),      KIND_ROW("finalizers", "finalizable objects"),
-    KIND_ROW("map", "map entries"),         KIND_ROW("weak-map", "weak map entries"),
-    KIND_ROW("ephemerons", "ephemerons"),   KIND_ROW("paths", "paths"),
-    KIND_ROW("bindings", "event bindings"),
+    KIND_ROW("roots", "root handles", {0}),
+    KIND_ROW("finalizers", "finalizable objects", {0}),
+    KIND_ROW("map", "map entries", {0}),
+    KIND_ROW("weak-map", "weak map entries", {0}),
+    KIND_ROW("ephemerons", "ephemerons", {"live", "wisp", 50}),
+    KIND_ROW("chain", "ephemerons, each the key of the next", {"live", "wisp", 50}),
+    KIND_ROW("paths", "paths", {"live", "wisp", 50}),
+    KIND_ROW("bindings", "event bindings", {0}),
 };
 BENCH_ROWS(kinds_rows);
 
@@ -115,6 +119,17 @@ static void make_ephemerons(wisp_thread *t, Things *things)
         check(wisp_ephemeron_map_put(t, map, kept_cell(t, things), MM_NEW(t, Cell)));
 }
 
+static void make_chain(wisp_thread *t, Things *things)
+{
+    wisp_ephemeron_map *map = outliving(t, things, wisp_ephemeron_map_new(t, NULL));
+    Cell *key = kept_cell(t, things);
+    for (size_t i = 0; i < things->count; i++) {
+        Cell *value = MM_NEW(t, Cell);
+        check(wisp_ephemeron_map_put(t, map, key, value));
+        key = value;
+    }
+}
+
 static void make_paths(wisp_thread *t, Things *things)
 {
     for (size_t i = 0; i < things->count; i++) {
@@ -146,7 +161,7 @@ static void make_things(wisp_thread *t, const char *kind, Things *things)
     } makers[] = {
         {"roots", make_roots},       {"finalizers", make_finalizers}, {"map", make_map},
         {"weak-map", make_weak_map}, {"ephemerons", make_ephemerons}, {"paths", make_paths},
-        {"bindings", make_bindings},
+        {"bindings", make_bindings}, {"chain", make_chain},
     };
     wisp_enter(t);
     things->container = bench_need(wisp_root_new(t, NULL));
