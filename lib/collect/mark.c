@@ -203,6 +203,10 @@ static bool trace_in_pause(struct wisp__marking *marking)
     marking->blame = (struct wisp__blame){0};
     marking->is_whole |= marking->has_lost_work || marking->futile_pauses >= MOST_FUTILE_PAUSES ||
                          marking->pause_weight > MOST_PAUSE_WEIGHT + marking->guarded_weight;
+    /* A child pauses with work still queued. Stray bits may have put a slot there that is now
+     * revoked, and holds a dead object's bytes. The rescan finds all the real objects. */
+    if (marking->has_lost_work)
+        wisp__team_drop_work(team);
     wisp__world_take_greys(marking->world);
     wisp__ephemerons_forget_reported(&team->lead->ephemerons);
     if (marking->is_whole) {

@@ -279,6 +279,16 @@ void wisp__team_clear_reported(struct wisp__team *team)
         wisp__ephemerons_clear_reported(&team->helpers[i].marker->ephemerons, team->space);
 }
 
+void wisp__team_drop_work(struct wisp__team *team)
+{
+    WISP__CHECK(atomic_load(&team->closures) != 0);
+    pthread_mutex_lock(&team->lock);
+    while (team->shared)
+        take_batch(team, team->lead);
+    team->lead->top = team->lead->stack;
+    pthread_mutex_unlock(&team->lock);
+}
+
 void wisp__team_begin(struct wisp__team *team)
 {
     /* A small heap is marked before a helper could wake. */

@@ -60,6 +60,8 @@ void wisp__team_open(struct wisp__team *team);
 /* While closed. */
 void wisp__team_set_mode(struct wisp__team *team, unsigned paint, enum wisp__deferral deferral);
 void wisp__team_clear_reported(struct wisp__team *team);
+/* Forgets the queued objects, which stay marked. */
+void wisp__team_drop_work(struct wisp__team *team);
 
 /* In a pause, with the team open: the lead works until no marker has anything left. */
 void wisp__team_drain(struct wisp__team *team);

@@ -255,6 +255,55 @@ static void a_fork_loses_a_thread_at_each_step_of_its_barrier(void)
     }
 }
 
+/* A guarded C++ class can hold any bits, so the marker may queue a slot that is only reserved. */
+static void a_child_does_not_trace_a_reserved_slot_that_the_marker_had_queued(void)
+{
+    if (children_cannot_start_threads())
+        return;
+    wisp_thread *t = open_concurrent_heap();
+    Table of_the_dead = {0};
+    wisp_enter(t);
+    keep(t, NEW(t, Hooked));
+    new_hooked(t, &of_the_dead);
+    keep(t, NEW(t, Hooked));
+    void *reserved = new_hooked(t, &of_the_dead);
+    /* A streak that is longer than a slice leaves what it passes on the marker's stack. */
+    Cell *cell = new_chain(t, 7000, NULL);
+    keep(t, new_chain(t, 3000, cell));
+    wisp_leave(t);
+    CHECK_EQ(wisp_collect(t), 0);
+    Prize prize = new_prize(t), garbage = new_prize(t);
+
+    hold_a_collection_at(t, "mark.handles_read");
+    wisp_enter(t);
+    keep(t, take(t, prize));
+    REQUIRE(NEW(t, Hooked) != reserved);
+    memcpy((void *)(uintptr_t)&cell->item, &reserved, sizeof reserved);
+    wisp_leave(t);
+    run_to("mark.sliced");
+    REQUIRE(is_marked(t, reserved));
+    memset((void *)(uintptr_t)&cell->item, 0, sizeof reserved);
+    run_to("role.released");
+
+    fflush(NULL);
+    pid_t child = fork();
+    REQUIRE(child >= 0);
+    if (child == 0) {
+        alarm(120);
+        open_gate(&gates[0]);
+        CHECK_EQ(wisp_collect(t), 0);
+        CHECK_EQ(atomic_load(&of_the_dead.reads), 0);
+        CHECK(has_survived(t, prize) && !is_alive(t, garbage.self));
+        _exit(atomic_load(&tap.failed_checks) != 0);
+    }
+    int status;
+    REQUIRE(waitpid(child, &status, 0) == child);
+    CHECK_EQ(status, 0);
+    finish_mark(t);
+    CHECK_EQ(atomic_load(&of_the_dead.reads), 0);
+    close_heap(t);
+}
+
 static void a_fork_comes_while_the_finalizable_are_being_found(void)
 {
     if (children_cannot_start_threads())
@@ -463,6 +512,7 @@ int main(void)
     TAP_RUN(a_thread_with_a_part_full_buffer_goes_idle_blocks_or_detaches);
     TAP_RUN(hundreds_of_part_full_buffers_leave_the_pauses_short);
     TAP_RUN(a_fork_loses_a_thread_at_each_step_of_its_barrier);
+    TAP_RUN(a_child_does_not_trace_a_reserved_slot_that_the_marker_had_queued);
     TAP_RUN(a_fork_comes_while_the_finalizable_are_being_found);
     TAP_RUN(the_heap_is_destroyed_in_the_middle_of_a_mark);
     TAP_RUN(the_last_pause_is_postponed_for_seconds);
