@@ -1,6 +1,7 @@
 /* wisp::vector, and the standard containers with wisp::allocator. */
 #include "support.hpp"
 
+#include <deque>
 #include <map>
 
 namespace
@@ -146,6 +147,19 @@ TEST(containers_keep_their_elements_as_members)
     shelves.reset();
     collect(world.t);
     CHECK_EQ(world.stats().live_objects, 0);
+}
+
+TEST(a_deque_holds_members)
+{
+    World world;
+    wisp::scope in_scope(world.t);
+    std::deque<wisp::member<Leaf>, wisp::allocator<wisp::member<Leaf>>> leaves;
+    for (long i = 0; i < 200; i++)
+        leaves.push_front(wisp::make<Leaf>(i));
+    std::sort(leaves.begin(), leaves.end(), [](Leaf *a, Leaf *b) { return a->value < b->value; });
+    collect(world.t);
+    for (size_t i = 0; i < leaves.size(); i++)
+        CHECK(leaves[i]->is(static_cast<long>(i)));
 }
 
 } // namespace

@@ -82,9 +82,13 @@ namespace detail
 {
 
 template <class Pointer> struct refusing_allocator : allocator<Pointer> {
-    static_assert(sizeof(Pointer) == 0,
-                  "the collector does not read a standard container: use wisp::vector, "
-                  "wisp::allocator, or elements of type wisp::root");
+    /* Not in the class: std::deque looks at that whatever allocator it is given. */
+    refusing_allocator() noexcept
+    {
+        static_assert(sizeof(Pointer) == 0,
+                      "the collector does not read a standard container: use wisp::vector, "
+                      "wisp::allocator, or elements of type wisp::root");
+    }
 };
 
 } // namespace detail
