@@ -162,4 +162,25 @@ TEST(a_deque_holds_members)
         CHECK(leaves[i]->is(static_cast<long>(i)));
 }
 
+struct Family {
+    std::vector<Family *, wisp::allocator<Family *>> children;
+};
+
+TEST(a_full_container_does_not_keep_the_next_one)
+{
+    World world;
+    wisp::root<Family> first;
+    out_of_sight([&] {
+        wisp::scope in_scope(world.t);
+        for (int i = 0; i < 100; i++) {
+            auto family = wisp::make<Family>();
+            family->children.assign(2, family);
+            if (!first)
+                first = family;
+        }
+    });
+    collect(world.t);
+    CHECK_EQ(world.stats().live_objects, 2);
+}
+
 } // namespace

@@ -12,14 +12,16 @@ namespace wisp
 namespace detail
 {
 
-/* Room for `count` elements, from `new_block` unless they can hold no pointer. */
-template <class T> T *new_elements(size_t count, void *(*new_block)(wisp_thread *, size_t))
+/* Room for `count` elements and `spare` bytes, from `new_block` unless they can hold no pointer. */
+template <class T>
+T *new_elements(size_t count, void *(*new_block)(wisp_thread *, size_t), size_t spare = 0)
 {
     static_assert(alignof(T) <= size_t{1} << WISP__GRANULE_SHIFT,
                   "the elements of a managed container can be aligned to at most 16 bytes");
     wisp_thread *t = thread_for("a managed container");
     size_t bytes;
-    if (__builtin_mul_overflow(count, sizeof(T), &bytes))
+    if (__builtin_mul_overflow(count, sizeof(T), &bytes) ||
+        __builtin_add_overflow(bytes, spare, &bytes))
         throw std::bad_array_new_length();
     return static_cast<T *>(or_throw((is_pointer_free<T> ? wisp_new_bytes : new_block)(t, bytes)));
 }
@@ -57,7 +59,8 @@ template <class T> class allocator
 
     T *allocate(size_t count)
     {
-        return detail::new_elements<T>(count, wisp_new_block);
+        /* Without a spare byte, the container's end pointer would keep the next block alive. */
+        return detail::new_elements<T>(count, wisp_new_block, 1);
     }
     void deallocate(T *, size_t) noexcept
     {
