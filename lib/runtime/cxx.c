@@ -43,6 +43,15 @@ void wisp__cxx_stored(wisp_thread *t, const void *place, const void *value)
     }
 }
 
+void wisp__cxx_check_scope(wisp_thread *t, const void *place)
+{
+    if (!is_on_own_stack(t, place))
+        wisp__misuse("wisp::scope", t->name,
+                     "the scope at %p is not on this thread's stack, so the locals beside it would "
+                     "keep nothing alive; from a coroutine, call a plain function that opens it",
+                     place);
+}
+
 void wisp__cxx_check_allocator(wisp_thread *t, const void *place)
 {
     if (is_on_own_stack(t, place))

@@ -1,6 +1,8 @@
 /* Mistakes that would lose objects in silence, and that only a running program can see. */
 #include "support.hpp"
 
+#include <optional>
+
 namespace
 {
 
@@ -50,6 +52,13 @@ void container_in_a_guarded_class()
     wisp::make<Guarded>();
 }
 
+/* As in a coroutine's frame. */
+void scope_off_the_stack()
+{
+    World world;
+    std::make_unique<std::optional<wisp::scope>>()->emplace(world.t);
+}
+
 void heap_ends_first()
 {
     wisp::heap heap;
@@ -68,6 +77,7 @@ TEST(misuse_aborts_with_its_cause)
     CHECK(harness_aborts_saying(in_a_scope<container_from_new>, "put it in a managed object"));
     CHECK(harness_aborts_saying(in_a_scope<container_in_a_guarded_class>,
                                 "Guarded, which is guarded; use wisp::vector"));
+    CHECK(harness_aborts_saying(scope_off_the_stack, "call a plain function"));
     CHECK(harness_aborts_saying(heap_ends_first, "wisp::heap"));
 }
 

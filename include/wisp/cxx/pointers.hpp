@@ -33,14 +33,7 @@ template <class T>
 inline constexpr bool is_pointer_free = std::is_arithmetic_v<T> || std::is_enum_v<T> ||
                                         alignof(T) < alignof(void *);
 
-/* Relaxed, here and below: a stale bound only leads to the slow path. */
-inline bool is_surely_on_stack(wisp_thread *t, const void *place) noexcept
-{
-    const wisp__fast *fast = wisp__fast_of(t);
-    return reinterpret_cast<uintptr_t>(place) - fast->stack_low <
-           __atomic_load_n(&fast->stack_span, __ATOMIC_RELAXED);
-}
-
+/* Relaxed: a stale bound only leads to the slow path. */
 inline bool is_surely_in_heap(wisp_thread *t, const void *place) noexcept
 {
     const wisp__fast *fast = wisp__fast_of(t);

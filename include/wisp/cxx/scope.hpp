@@ -37,6 +37,14 @@ inline wisp_thread *thread_for(const char *what) noexcept
     return t;
 }
 
+/* Relaxed: a stale bound only leads to the slow path. */
+inline bool is_surely_on_stack(wisp_thread *t, const void *place) noexcept
+{
+    const wisp__fast *fast = wisp__fast_of(t);
+    return reinterpret_cast<uintptr_t>(place) - fast->stack_low <
+           __atomic_load_n(&fast->stack_span, __ATOMIC_RELAXED);
+}
+
 struct immovable {
     immovable() = default;
     immovable(const immovable &) = delete;
@@ -122,7 +130,7 @@ class attachment : detail::immovable
 };
 
 /* A scope, as between wisp_enter and wisp_leave. Opening it may park. The log of a stall names the
- * line that declares it. */
+ * line that declares it. One that is not on the stack, as in a coroutine's frame, is misuse. */
 class scope : public detail::stack_only
 {
   public:
@@ -133,6 +141,8 @@ class scope : public detail::stack_only
         uintptr_t line_bits = line <= UINT16_MAX ? uintptr_t{line} << WISP__PLACE_LINE_SHIFT : 0;
         wisp__enter_at(
             t, reinterpret_cast<const char *>(reinterpret_cast<uintptr_t>(file) + line_bits));
+        if (WISP__UNLIKELY(!detail::is_surely_on_stack(t, this)))
+            wisp__cxx_check_scope(t, this);
     }
     /* On the attachment that wisp_current gives: for threads that others own. */
     [[nodiscard]] explicit scope(wisp_heap *of, const char *file = __builtin_FILE(),

@@ -30,6 +30,9 @@ WISP__API __attribute__((noreturn, cold)) void wisp__cxx_misuse(const char *what
  * aborts unless it is there or on the thread's stack. */
 WISP__API void wisp__cxx_stored(wisp_thread *t, const void *place, const void *value);
 
+/* Aborts unless `place` is on the thread's stack. */
+WISP__API void wisp__cxx_check_scope(wisp_thread *t, const void *place);
+
 /* Aborts unless plain pointers beside `place` keep their objects alive. */
 WISP__API void wisp__cxx_check_allocator(wisp_thread *t, const void *place);
 
