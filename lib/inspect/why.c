@@ -53,7 +53,7 @@ static void match_field(struct wisp__edge_walker *walker, const struct wisp__edg
 /* The index of an element means something to the program, and wisp's other fields do not. */
 static bool has_private_fields(const wisp_type *type)
 {
-    return wisp__is_own_type(type) && !wisp__is_untyped(type) &&
+    return wisp__is_own_type(type) && !wisp__has_any_bits(type) &&
            wisp__shown_type(type) != WISP_TYPEOF(wisp_array);
 }
 

@@ -113,7 +113,7 @@ static void append_field(struct wisp__layout *layout, const wisp_field *field)
     if (wisp__field_is_strong(field)) {
         op.kind = field->flags & WISP_FIELD_UNTIL_KILLED ? WISP__OP_UNTIL_KILLED : WISP__OP_REFS;
 #ifdef WISP__TSAN
-        if (field->guarded && (field->flags & WISP__FIELD_ANY_BITS))
+        if (field->flags & WISP__FIELD_ANY_BITS)
             op.kind = WISP__OP_CHANGING_WORDS;
 #endif
         append(layout, op);

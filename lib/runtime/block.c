@@ -20,15 +20,16 @@
 /* A struct cannot start with its flexible member, so these two are written out. */
 #define DEFINE_UNTYPED(T, element_kind, Element, init_hook)                                        \
     static struct wisp__type_state state_of_##T;                                                   \
-    const wisp_type wisp_typeof_##T = {.name = #T,                                                 \
-                                       .size = sizeof(Element),                                    \
-                                       .align = _Alignof(Element),                                 \
-                                       WISP_FIELDS({.name = "contents",                            \
-                                                    .kind = (element_kind),                        \
-                                                    .size = sizeof(Element),                       \
-                                                    .flags = WISP_FIELD_FLEX}),                    \
-                                       .init = (init_hook),                                        \
-                                       .wisp__state = &state_of_##T}
+    const wisp_type wisp_typeof_##T = {                                                            \
+        .name = #T,                                                                                \
+        .size = sizeof(Element),                                                                   \
+        .align = _Alignof(Element),                                                                \
+        WISP_FIELDS({.name = "contents",                                                           \
+                     .kind = (element_kind),                                                       \
+                     .size = sizeof(Element),                                                      \
+                     .flags = WISP_FIELD_FLEX | WISP__FIELD_ANY_BITS}),                            \
+        .init = (init_hook),                                                                       \
+        .wisp__state = &state_of_##T}
 
 DEFINE_UNTYPED(wisp_bytes, WISP_KIND_UINT, uint8_t, wisp__init_by_zeroing);
 DEFINE_UNTYPED(wisp_block, WISP_KIND_REF, void *, NULL);

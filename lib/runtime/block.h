@@ -13,10 +13,4 @@ static inline bool wisp__is_block(const wisp_type *type)
     return type == WISP_TYPEOF(wisp_bytes) || type == WISP_TYPEOF(wisp_block);
 }
 
-/* C++ classes are untyped too. */
-static inline bool wisp__is_untyped(const wisp_type *type)
-{
-    return wisp__is_block(type) || wisp__has_any_bits(type);
-}
-
 #endif

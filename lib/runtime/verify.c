@@ -130,7 +130,7 @@ static void mark_again(wisp_heap *heap)
         const wisp_type *type = wisp__type_at(space, granule);
         wisp__verify_reached_object(heap, granule);
         held_by(&mark, "an object of type", type->name);
-        mark.holder_is_untyped = wisp__is_untyped(type);
+        mark.holder_is_untyped = wisp__has_any_bits(type);
         /* Its plain values change unseen. wisp__verify_objects has checked its members. */
         mark.holder_may_have_changed = mark.holder_is_untyped && type->guarded;
         wisp__edges_walk(&mark.walker, type, wisp__address_of(space, granule),

@@ -72,11 +72,11 @@ static bool check_barrier(const struct object_check *check, const struct wisp__e
         return true;
     if (space->shadow_is_stale) {
         wisp__shadow_note(space, edge->field_address);
-        return !wisp__is_untyped(check->type);
+        return !wisp__has_any_bits(check->type);
     }
     if (wisp__shadow_matches(space, edge->field_address))
         return true;
-    if (!wisp__is_untyped(check->type))
+    if (!wisp__has_any_bits(check->type))
         fail_edge(check, edge, "it is guarded, but was written without WISP_STORE or WISP_COPY", "",
                   "", "");
     report_plain_pointer(check, edge);
@@ -86,7 +86,7 @@ static bool check_barrier(const struct object_check *check, const struct wisp__e
 /* A typed field may point to a struct that is embedded in its target. */
 static bool may_contain(const wisp_type *type, const wisp_type *part)
 {
-    if (type == part || wisp__is_untyped(type) || (type->base && may_contain(type->base, part)))
+    if (type == part || wisp__has_any_bits(type) || (type->base && may_contain(type->base, part)))
         return true;
     for (size_t i = 0; i < type->field_count; i++)
         if (type->fields[i].kind == WISP_KIND_STRUCT && may_contain(type->fields[i].target, part))
@@ -106,7 +106,7 @@ static void check_edge(struct wisp__edge_walker *walker, const struct wisp__edge
     if (!check_barrier(check, edge))
         return;
     if (granule == WISP__NO_GRANULE) {
-        if (!wisp__is_untyped(check->type))
+        if (!wisp__has_any_bits(check->type))
             check_stray_edge(check, edge);
         return;
     }

@@ -36,12 +36,40 @@ void wisp__world_init(struct wisp__world *world, wisp_heap *heap, struct wisp__s
     pthread_mutex_init(&world->sources.lock, NULL);
 }
 
+/* Stray bits can lead a concurrent marker to a reserved slot. Its plain store could then undo a
+ * revocation, and make an object of the slot. So during a mark, that is left to the next pause. */
+static void give_up_cursors(wisp_thread *t)
+{
+    t->world->uncounted_bytes += t->cursors.uncounted_bytes;
+    t->world->floating_bytes += t->cursors.floating_bytes;
+    struct wisp__cursors *left = t->cursors.first_active != 0 && wisp__needs_barrier(t->space)
+                                     ? wisp__vector_push(&t->world->left_cursors, sizeof *left)
+                                     : NULL;
+    if (left) {
+        *left = t->cursors;
+        t->cursors = (struct wisp__cursors){0};
+    } else {
+        wisp__cursors_revoke(t->space, &t->cursors);
+    }
+}
+
+size_t wisp__world_revoke_left_cursors(struct wisp__world *world)
+{
+    struct wisp__cursors *left = world->left_cursors.items;
+    size_t unused_bytes = 0;
+    for (size_t i = 0; i < world->left_cursors.count; i++) {
+        unused_bytes += wisp__cursors_revoke(world->space, &left[i]);
+        wisp__free(left[i].by_pool_number);
+    }
+    wisp__free(left);
+    world->left_cursors = (struct wisp__vector){0};
+    return unused_bytes;
+}
+
 /* With the world's lock held. */
 static void take_out_of_world(wisp_thread *t)
 {
-    wisp__cursors_revoke(t->space, &t->cursors);
-    t->world->uncounted_bytes += t->cursors.uncounted_bytes;
-    t->world->floating_bytes += t->cursors.floating_bytes;
+    give_up_cursors(t);
     wisp__grey_hand_in(&t->world->greys, &t->grey);
     WISP__LIST_REMOVE(t);
     if (!t->internal)
@@ -253,6 +281,7 @@ void wisp__world_destroy(struct wisp__world *world)
         if (t->world == world)
             wisp__detach(t);
     }
+    wisp__world_revoke_left_cursors(world);
     wisp__greys_free(atomic_load(&world->greys));
     wisp__roots_destroy(&world->roots);
     wisp__sources_destroy(&world->sources);

@@ -255,6 +255,37 @@ static void a_fork_loses_a_thread_at_each_step_of_its_barrier(void)
     }
 }
 
+typedef struct {
+    void *item;
+} Unguarded;
+WISP_STATIC_TYPE(Unguarded, WISP_FIELDS(WISP_REF_ANY(Unguarded, item)),
+                 .finalize = finalize_mortal);
+
+static void *make_one_and_leave(void *heap)
+{
+    wisp_thread *t = need(wisp_attach(heap, "brief"));
+    wisp_enter(t);
+    char *made = (char *)NEW(t, Unguarded);
+    wisp_leave(t);
+    wisp_detach(t);
+    return made;
+}
+
+/* Plays a marker that stray bits led to a reserved slot, and that stores its mark late. */
+static void a_slot_of_a_thread_that_left_does_not_become_an_object(void)
+{
+    wisp_thread *t = open_concurrent_heap();
+    long before = atomic_load(&mortals_finalized);
+    hold_a_collection_at(t, "mark.handles_read");
+    void *made;
+    REQUIRE(pthread_join(start_thread(make_one_and_leave, t->heap), &made) == 0);
+    atomic_store(&t->space->marks[wisp__granule_of(t->space, made) + 1], t->space->marked_colour);
+    finish_mark(t);
+    collect_fully(t);
+    CHECK_EQ(atomic_load(&mortals_finalized) - before, 1);
+    close_heap(t);
+}
+
 /* A guarded C++ class can hold any bits, so the marker may queue a slot that is only reserved. */
 static void a_child_does_not_trace_a_reserved_slot_that_the_marker_had_queued(void)
 {
@@ -512,6 +543,7 @@ int main(void)
     TAP_RUN(a_thread_with_a_part_full_buffer_goes_idle_blocks_or_detaches);
     TAP_RUN(hundreds_of_part_full_buffers_leave_the_pauses_short);
     TAP_RUN(a_fork_loses_a_thread_at_each_step_of_its_barrier);
+    TAP_RUN(a_slot_of_a_thread_that_left_does_not_become_an_object);
     TAP_RUN(a_child_does_not_trace_a_reserved_slot_that_the_marker_had_queued);
     TAP_RUN(a_fork_comes_while_the_finalizable_are_being_found);
     TAP_RUN(the_heap_is_destroyed_in_the_middle_of_a_mark);

@@ -223,4 +223,26 @@ TEST(scopes_nest_across_heaps_and_unwind)
     CHECK_EQ(wisp_nesting_save(two.t).scopes + wisp_nesting_save(one.t).regions, 0);
 }
 
+TEST(plain_values_may_change_in_a_blocking_region)
+{
+    struct Counter {
+        long value = 0;
+    };
+    World world;
+    std::atomic<int> stage = 0;
+    std::thread writer([&] {
+        wisp::scope in_scope(world.heap);
+        auto counter = wisp::make<Counter>();
+        wisp::blocking region;
+        stage = 1;
+        while (stage != 2)
+            static_cast<volatile long &>(counter->value) = 1;
+    });
+    while (stage != 1)
+        std::this_thread::yield();
+    collect(world.t);
+    stage = 2;
+    writer.join();
+}
+
 } // namespace
