@@ -78,6 +78,10 @@ bool wisp__json_run_hooks(struct wisp__json_reader *reader)
 {
     const struct hooked *all = (const void *)reader->hooked.data;
     for (size_t i = 0; i < reader->hooked.length / sizeof *all; i++) {
+        wisp_poll(reader->t);
+        /* Its dispose hook has run, so nothing would undo what this one builds. */
+        if (wisp_is_killed(reader->t, all[i].object))
+            continue;
         const wisp_type *type = wisp_type_of(reader->t, all[i].object);
         const wisp__json_node *json = wisp__json_node_at(reader->tape, all[i].node);
         if (!(type == WISP_TYPEOF(wisp_array)

@@ -227,6 +227,29 @@ static void a_hook_that_fails_publishes_nothing(void)
     CHECK(old && WISP_PATH_FIND(t, Zone, "m/z") == old && !wisp_path_find(t, "m/z#ann", NULL));
 }
 
+typedef struct Duelist {
+    struct Duelist *rival;
+    int runs;
+} Duelist;
+
+static int kill_rival(wisp_thread *thread, void *self)
+{
+    Duelist *duelist = self;
+    duelist->runs++;
+    wisp_kill(thread, duelist->rival);
+    return 0;
+}
+WISP_STATIC_TYPE(Duelist, WISP_FIELDS(WISP_REF(Duelist, rival, Duelist)), .loaded = kill_rival);
+
+static void an_object_that_a_hook_has_killed_gets_no_hook(void)
+{
+    Duelist *first = parse_as(
+        t, WISP_TYPEOF(Duelist),
+        quoted("{'rival': {'$ref': '1'}, '$objects': [{'$id': '1', '$type': 'Duelist'}]}"));
+    REQUIRE(first && wisp_is_killed(t, first->rival));
+    CHECK(first->runs == 1 && first->rival->runs == 0);
+}
+
 typedef struct {
     int hits;
     Node *cached;
@@ -285,6 +308,7 @@ int main(void)
     TAP_RUN(an_inherited_field_or_a_flexible_one_can_be_transient);
     TAP_RUN(a_hook_that_fails_is_named_with_its_place);
     TAP_RUN(a_hook_that_fails_publishes_nothing);
+    TAP_RUN(an_object_that_a_hook_has_killed_gets_no_hook);
     TAP_RUN(each_trace_hook_says_for_itself_that_it_is_transient);
     TAP_RUN(a_described_type_copies_and_checks_its_list);
     wisp_leave(t);
