@@ -25,6 +25,7 @@ struct wisp__json_reader {
     wisp_json_row *kept; /* what `fixups` and `hooked` point to */
     size_t kept_count;   /* in that row, which leads to the earlier ones */
     void *filling;       /* the object whose fields are being read */
+    char *item_copy;     /* a block: the array's struct whose fixups are being applied */
     size_t spare_bytes;  /* that "$capacity" may still ask for */
     struct wisp__json_bytes fixups;
     struct wisp__json_bytes hooked;  /* the objects that wait for a loaded hook */
@@ -47,7 +48,7 @@ struct wisp__json_header {
 enum wisp__json_fixup_kind {
     WISP__JSON_SET_FIELD,     /* at `address` in reader->filling */
     WISP__JSON_SET_ITEM,      /* number `index` of the array `holder` */
-    WISP__JSON_COPY_STRUCT,   /* likewise, from `value.object`, whose own fixups come before */
+    WISP__JSON_SET_IN_STRUCT, /* at `offset` in number `item` of the array `value.object` */
     WISP__JSON_PUT_EPHEMERON, /* in the map `holder`, under the object that the string `key` names
                                */
     WISP__JSON_PUT_ENTRY      /* likewise, under `key` as the document spells it */
@@ -56,10 +57,12 @@ enum wisp__json_fixup_kind {
 /* Small, because a list of references takes one for each few bytes of text. */
 struct wisp__json_fixup {
     enum wisp__json_fixup_kind kind;
+    uint32_t item; /* bounded by the text */
     struct wisp__json_link value;
     union {
         void *holder;
         void *address;
+        size_t offset;
     };
     union {
         const wisp_field *field;

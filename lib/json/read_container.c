@@ -36,7 +36,8 @@ static bool push_pointer(struct wisp__json_reader *reader, wisp_array *array,
            (!fixup.value.ref || wisp__json_defer(reader, &fixup));
 }
 
-/* The struct is built as an object of its own, which gives it its defaults and a fixed address. */
+/* The struct is built as an object of its own, which gives it its defaults and a fixed address.
+ * Its fixups are then pointed at the array's copy, so that the object need not be kept. */
 static bool push_struct(struct wisp__json_reader *reader, wisp_array *array,
                         const wisp__json_node *json, const struct wisp__json_place *place)
 {
@@ -44,17 +45,23 @@ static bool push_struct(struct wisp__json_reader *reader, wisp_array *array,
     void *item = wisp_new(reader->t, element->target, 0);
     if (!item)
         return wisp__json_pass_on(reader->job, place, errno);
-    size_t fixups_before = reader->fixups.length;
+    size_t first = reader->fixups.length / sizeof(struct wisp__json_fixup);
     void *outer = reader->filling;
-    reader->filling = item;
+    reader->filling = array;
     bool read = wisp__json_read_element(reader, element, json, place, item);
     reader->filling = outer;
-    struct wisp__json_fixup fixup = {.kind = WISP__JSON_COPY_STRUCT,
-                                     .holder = array,
-                                     .value.object = item,
-                                     .index = place->index};
-    return read && push(reader, array, item, place) &&
-           (reader->fixups.length == fixups_before || wisp__json_defer(reader, &fixup));
+    struct wisp__json_fixup *fixups = (void *)reader->fixups.data;
+    for (size_t i = first; i < reader->fixups.length / sizeof *fixups; i++) {
+        wisp_poll(reader->t);
+        size_t offset = (uintptr_t)fixups[i].address - (uintptr_t)item;
+        if (fixups[i].kind != WISP__JSON_SET_FIELD || offset >= element->size)
+            continue;
+        fixups[i].kind = WISP__JSON_SET_IN_STRUCT;
+        fixups[i].item = (uint32_t)place->index;
+        fixups[i].value.object = array;
+        fixups[i].offset = offset;
+    }
+    return read && push(reader, array, item, place);
 }
 
 static bool push_scalar(struct wisp__json_reader *reader, wisp_array *array,

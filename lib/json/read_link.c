@@ -1,4 +1,6 @@
 /* Ids, and the fixups that turn each "$ref" into a pointer. */
+#include <wisp/cxx/support.h>
+
 #include "json/read.h"
 
 struct wisp_json_row {
@@ -127,28 +129,51 @@ static void *resolve(struct wisp__json_reader *reader, const wisp__json_node *re
     return NULL;
 }
 
-static bool set_field(struct wisp__json_reader *reader, const struct wisp__json_fixup *fixup)
+static bool set_field(struct wisp__json_reader *reader, const struct wisp__json_fixup *fixup,
+                      void *address)
 {
     void *object = resolve(reader, fixup->value.ref, fixup->field);
     if (fixup->field->kind == WISP_KIND_WEAK)
-        WISP_STORE(reader->t, *(wisp_weak *)fixup->address, wisp_weak_of(reader->t, object));
+        WISP_STORE(reader->t, *(wisp_weak *)address, wisp_weak_of(reader->t, object));
     else
-        WISP_STORE(reader->t, *(void **)fixup->address, object);
+        WISP_STORE(reader->t, *(void **)address, object);
     return object;
+}
+
+static bool are_in_one_struct(const struct wisp__json_fixup *a, const struct wisp__json_fixup *b)
+{
+    return a->kind == b->kind && a->value.object == b->value.object && a->item == b->item;
+}
+
+/* An array gives no address, so the struct is copied out and back, once for a run of fixups. */
+static bool set_in_struct(struct wisp__json_reader *reader, const struct wisp__json_fixup *fixup)
+{
+    const struct wisp__json_fixup *all = (const void *)reader->fixups.data;
+    const struct wisp__json_fixup *last = all + reader->fixups.length / sizeof *all - 1;
+    wisp_array *array = fixup->value.object;
+    const wisp_field *element = wisp_array_element(array);
+    int error = 0;
+    if (fixup == all || !are_in_one_struct(fixup, fixup - 1)) {
+        reader->item_copy = wisp__new_guarded_block(reader->t, element->size);
+        if (!reader->item_copy)
+            return wisp__json_pass_on(reader->job, NULL, errno);
+        error = wisp_array_get(reader->t, array, fixup->item, element, reader->item_copy);
+    }
+    if (!error && !set_field(reader, fixup, reader->item_copy + fixup->offset))
+        return false;
+    if (!error && (fixup == last || !are_in_one_struct(fixup, fixup + 1)))
+        error = wisp_array_set(reader->t, array, fixup->item, element, reader->item_copy);
+    return !error || wisp__json_pass_on(reader->job, NULL, error);
 }
 
 static bool set_item(struct wisp__json_reader *reader, const struct wisp__json_fixup *fixup)
 {
     const wisp_field *element = wisp_array_element(fixup->holder);
-    const void *item = fixup->value.object;
-    void *object = NULL;
+    void *object = resolve(reader, fixup->value.ref, element);
+    if (!object)
+        return false;
+    const void *item = (void *)&object;
     wisp_weak weak;
-    if (fixup->kind == WISP__JSON_SET_ITEM) {
-        object = resolve(reader, fixup->value.ref, element);
-        if (!object)
-            return false;
-        item = (void *)&object;
-    }
     if (element->kind == WISP_KIND_WEAK) {
         weak = wisp_weak_of(reader->t, object);
         item = &weak;
@@ -193,7 +218,9 @@ static bool apply(struct wisp__json_reader *reader, const struct wisp__json_fixu
     *culprit = fixup->value.ref;
     switch (fixup->kind) {
     case WISP__JSON_SET_FIELD:
-        return set_field(reader, fixup);
+        return set_field(reader, fixup, fixup->address);
+    case WISP__JSON_SET_IN_STRUCT:
+        return set_in_struct(reader, fixup);
     case WISP__JSON_PUT_EPHEMERON:
         return put_ephemeron(reader, fixup, culprit);
     case WISP__JSON_PUT_ENTRY:

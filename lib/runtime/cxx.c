@@ -92,7 +92,7 @@ static const wisp_type guarded_block = {
     .wisp__state = &guarded_block_state,
     .guarded = true};
 
-void *wisp__cxx_new_guarded_block(wisp_thread *t, size_t size)
+void *wisp__new_guarded_block(wisp_thread *t, size_t size)
 {
     return wisp_new(t, &guarded_block, size / sizeof(void *) + (size % sizeof(void *) != 0));
 }

@@ -99,6 +99,41 @@ static void each_shape_stays_within_its_bound(void)
     wisp__test_on_step = NULL;
 }
 
+typedef struct {
+    Node *to, *also;
+    char large[4000];
+} Wide;
+WISP_STATIC_TYPE(Wide, WISP_FIELDS(WISP_REF(Wide, to, Node), WISP_REF(Wide, also, Node)));
+
+typedef struct {
+    Node *node;
+    wisp_array *wides;
+} Wides;
+WISP_STATIC_TYPE(Wides, WISP_FIELDS(WISP_REF(Wides, node, Node),
+                                    WISP_ARRAY(Wides, wides, WISP_OF_STRUCTS(Wide))));
+
+static void structs_that_wait_for_a_ref_are_not_kept_twice(void)
+{
+    static const struct shape shape = {"{'wides':[", "{'to':{'$ref':'a'},'also':{'$ref':'a'}},",
+                                       "],'node':{'$id':'a'}}", 0};
+    size_t count = write_shape(&shape, 400 * KIB) / strlen(shape.item);
+    wisp_config config = WISP_CONFIG_INIT;
+    config.max_bytes = count * sizeof(Wide) * 3 / 2;
+    wisp_thread *other = open_heap(&config);
+    wisp_json_options options = options_for(WISP_TYPEOF(Wides));
+    wisp_enter(other);
+    Wides *all = wisp_json_load(other, scratch("world.json"), &options);
+    REQUIRE(all && all->node);
+    for (size_t i = 0; i < wisp_array_length(all->wides); i++) {
+        Wide wide;
+        REQUIRE(wisp_array_get(other, all->wides, i, WISP_OF_STRUCTS(Wide), &wide) == 0);
+        REQUIRE(wide.to == all->node && wide.also == all->node);
+    }
+    CHECK_EQ(wisp_array_length(all->wides), count);
+    wisp_leave(other);
+    close_heap(other);
+}
+
 static size_t resident_bytes(void)
 {
     char line[128];
@@ -168,6 +203,7 @@ int main(void)
     t = open_heap(NULL);
     wisp_enter(t);
     TAP_RUN(each_shape_stays_within_its_bound);
+    TAP_RUN(structs_that_wait_for_a_ref_are_not_kept_twice);
     TAP_RUN(the_memory_goes_back_to_the_system);
     TAP_RUN(a_failed_load_gives_all_back);
     TAP_RUN(a_stale_errno_is_not_a_lack_of_memory);

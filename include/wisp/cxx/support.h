@@ -40,7 +40,7 @@ WISP__API void wisp__cxx_check_allocator(wisp_thread *t, const void *place);
 WISP__API void *wisp__cxx_object_holding(wisp_thread *t, const void *inside);
 
 /* As wisp_new_block, for contents whose every strong pointer is stored with the barrier. */
-WISP__API void *wisp__cxx_new_guarded_block(wisp_thread *t, size_t size);
+WISP__API void *wisp__new_guarded_block(wisp_thread *t, size_t size);
 
 /* As wisp_event_bind, but the handler gets the address that lies `offset` bytes into `target`. */
 WISP__API int wisp__event_bind_inside(wisp_thread *t, wisp_event *event, void *target,

@@ -119,8 +119,8 @@ template <class T> class vector
                       "wisp::vector runs no destructors: use std::vector with wisp::allocator");
         if (count <= capacity_)
             return;
-        T *moved = detail::new_elements<T>(
-            count, detail::is_guarded<T> ? wisp__cxx_new_guarded_block : wisp_new_block);
+        T *moved = detail::new_elements<T>(count, detail::is_guarded<T> ? wisp__new_guarded_block
+                                                                        : wisp_new_block);
         std::uninitialized_move(begin(), end(), moved);
         set_data(moved);
         capacity_ = count;
