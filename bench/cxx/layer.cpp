@@ -56,9 +56,18 @@ struct Object {
 };
 using Ref = wisp::weak<Object>;
 
-// get_loops.h opens and closes scopes with calls, so the guard cannot be a local.
+// get_loops.h opens and closes scopes with calls, so this does what a local guard would.
 struct Reader {
-    wisp::scope in_scope{heap};
+    Reader()
+    {
+        wisp_enter(t);
+    }
+    ~Reader()
+    {
+        wisp_leave(t);
+    }
+    wisp_thread *t = wisp_current(heap);
+    wisp::detail::current_thread current{t};
 };
 
 Reader *reader_begin()

@@ -15,7 +15,7 @@ BENCH_ROWS(holes_rows);
 
 enum {
     PAGE_BYTES = 32768,
-    ROUNDS = 2
+    ROUNDS = 3
 };
 
 typedef struct Blob {
@@ -40,11 +40,11 @@ static void run(const bench_job *job, bool has_gaps)
     for (size_t i = 0; i < job->size; i++)
         kept[has_gaps ? 2 * i + 1 : job->size + i] = NULL;
     wisp_leave(t);
-    mm_collect(t);
 
-    /* Only the last round counts: the first may have to touch new memory. */
+    /* Only the last round counts: the others touch the memory that it then uses again. */
     uint64_t allocations = job->size * 3 / 8;
     for (int round = 0; round < ROUNDS; round++) {
+        mm_collect(t);
         uint64_t start = now_ns();
         for (uint64_t i = 0; i < allocations; i++) {
             wisp_enter(t);
