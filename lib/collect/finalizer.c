@@ -42,7 +42,9 @@ static bool take_turn(struct wisp__finalizers *finalizers, wisp_thread *t, struc
         if (granule == end)
             break;
         finalize(t, page, granule++);
-        atomic_fetch_add(&finalizers->run, 1);
+        /* Only this thread writes it. Release pairs with the loads that count what is waiting. */
+        atomic_store_explicit(&finalizers->run, atomic_load(&finalizers->run) + 1,
+                              memory_order_release);
         wisp_poll(t);
         /* Reading the clock every time would cost as much as a quick finalizer. */
         in_time = (count & (count - 1)) != 0 || wisp__now() - start < TURN_NS;

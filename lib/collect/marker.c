@@ -104,7 +104,13 @@ void wisp__marker_visit(struct wisp__marker *marker, const void *obj)
 void wisp__marker_visit_granule(struct wisp__marker *marker, size_t granule)
 {
     uintptr_t obj = marker->base + granule * WISP__GRANULE_BYTES;
-    marker->top = follow(marker, with_headroom(marker, marker->top), obj, obj);
+    uintptr_t *item = with_headroom(marker, marker->top);
+    marker->top = follow(marker, item, obj, obj);
+    /* Millions of finalizable objects come this way. Those with nothing to scan would only keep the
+     * helpers spinning, on the processor that the finalizers need next. */
+    if (marker->top != item && *item == obj &&
+        marker->page_scans[granule / WISP__PAGE_GRANULES] == 0)
+        marker->top = item;
 }
 
 void wisp__marker_push(struct wisp__marker *marker, uintptr_t item)
