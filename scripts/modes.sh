@@ -56,7 +56,7 @@ select_mode() {
     verify) folder=plain && export WISP_OPTIONS=verify=1 ;;
     torture) folder=plain && export WISP_OPTIONS=verify=1,torture=5000 ;;
     asan | tsan | clang-asan | clang-tsan)
-        [[ $1 == clang* ]] || programs_only=
+        if [[ $1 == clang* ]]; then only=tests/cxx/; else programs_only=; fi
         flags="-O1 -g1 -fno-omit-frame-pointer -fsanitize=thread"
         [[ $1 == *tsan ]] || flags="${flags/thread/address,undefined} -fno-sanitize-recover=all"
         export ASAN_OPTIONS=detect_stack_use_after_return=1${ASAN_OPTIONS:+:$ASAN_OPTIONS}

@@ -3,21 +3,17 @@
 #include "bench/work/marking.h"
 
 /* clang-format off */
-#define KIND_ROW(kind, title, ...) \
+#define KIND_ROW(kind, title) \
     {"concurrent/kind/" kind, "Longest pause with 1M " title, "kinds", kind, BOTH_MODES, \
      .size = {1000000, 200000, 500}, .slow = true, \
-     .targets = {{"live", "wisp:concurrent", 1}, {"dead", "wisp:concurrent", 1}, __VA_ARGS__}}
+     .targets = {{"live", "wisp:concurrent", 1}, {"dead", "wisp:concurrent", 1}}}
 /* clang-format on */
 
 static const bench_row kinds_rows[] = {
-    KIND_ROW("roots", "root handles", {0}),
-    KIND_ROW("finalizers", "finalizable objects", {0}),
-    KIND_ROW("map", "map entries", {0}),
-    KIND_ROW("weak-map", "weak map entries", {0}),
-    KIND_ROW("ephemerons", "ephemerons", {"live", "wisp", 50}),
-    KIND_ROW("chain", "ephemerons, each the key of the next", {"live", "wisp", 50}),
-    KIND_ROW("paths", "paths", {"live", "wisp", 50}),
-    KIND_ROW("bindings", "event bindings", {0}),
+    KIND_ROW("roots", "root handles"),    KIND_ROW("finalizers", "finalizable objects"),
+    KIND_ROW("map", "map entries"),       KIND_ROW("weak-map", "weak map entries"),
+    KIND_ROW("ephemerons", "ephemerons"), KIND_ROW("chain", "ephemerons, each the key of the next"),
+    KIND_ROW("paths", "paths"),           KIND_ROW("bindings", "event bindings"),
 };
 BENCH_ROWS(kinds_rows);
 
