@@ -1,8 +1,9 @@
 # shellcheck shell=bash disable=SC2034,SC2154
 # The ways in which scripts/test builds and runs the suite. Source it after common.sh.
 
-modes=(plain verify torture asan tsan valgrind O0 O3-lto clang clang-O0 clang-O3-lto arm64 musl
-    clang-asan clang-tsan plain-concurrent torture-concurrent asan-concurrent tsan-concurrent)
+# Those of CI come first.
+modes=(plain plain-concurrent asan tsan tsan-concurrent verify torture torture-concurrent asan-concurrent
+    clang clang-asan clang-tsan musl arm64 valgrind O0 O3-lto clang-O0 clang-O3-lto)
 
 # Unpacks Debian's arm64 libraries into a folder: a multiarch install would remove the amd64 ones.
 make_arm64_sysroot() {
