@@ -3,6 +3,10 @@
 //
 // A pending read or write uses its session's buffers, so it holds a root. Nothing else does: timers
 // and posted handlers hold weak pointers, and so does the event. Nobody unsubscribes.
+#ifdef __SANITIZE_THREAD__
+#define ASIO_DISABLE_FENCED_BLOCK // TSan knows no fences, and Asio's locks already order handlers
+#endif
+
 #include <wisp.hpp>
 
 #include <asio/io_context.hpp>

@@ -1,5 +1,6 @@
 /* What stands between a concurrent mark and its end: weak pointers, the threads' buffers, late
  * threads, fork and destruction. */
+#include "../core/reuse.h"
 #include "collect/request.h"
 #include "fixture.h"
 
@@ -293,6 +294,7 @@ static void a_child_does_not_trace_a_reserved_slot_that_the_marker_had_queued(vo
         return;
     wisp_thread *t = open_concurrent_heap();
     Table of_the_dead = {0};
+    skip_quarantine(t);
     wisp_enter(t);
     keep(t, NEW(t, Hooked));
     new_hooked(t, &of_the_dead);
