@@ -10,6 +10,10 @@
 
 #ifdef HAVE_SYS_SDT_H
 #include <sys/sdt.h>
+#ifdef __clang__
+#pragma clang diagnostic ignored "-Wgnu-zero-variadic-macro-arguments" /* in that header's macros  \
+                                                                        */
+#endif
 #define PROBE(name, a, b, c) DTRACE_PROBE3(wisp, name, a, b, c)
 #else
 #define PROBE(name, a, b, c) (void)0

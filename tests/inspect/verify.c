@@ -230,7 +230,13 @@ static void torture_collects_every_n_allocations(void)
     for (size_t i = 0; i < 350; i++)
         CHECK(is_filled(new_bytes(t, i * 100)->data, 0, i * 100));
     CHECK(is_list(list, 350));
-    CHECK_EQ(stats_of(t).collections, 100);
+    /* The background thread can end a concurrent mark sooner, and if it finds this thread late,
+     * torture leaves the retries to it. */
+    wisp_stats stats = stats_of(t);
+    if (marks_concurrently())
+        CHECK(stats.collections >= 100 || stats.postponed != 0);
+    else
+        CHECK_EQ(stats.collections, 100);
     wisp_leave(t);
     close_heap(t);
 }
