@@ -99,7 +99,7 @@ static void run(const bench_job *job, bench_thread_fn *body, size_t least_reads)
     wisp_thread *t = mm_attach();
     wisp_enter(t);
     struct members all = {t,
-                          count < least_reads ? least_reads / count : 1,
+                          count != 0 && count < least_reads ? least_reads / count : 1,
                           bench_need(wisp_array_new(t, WISP_OF_REFS(Member))),
                           (Member **)bench_table(count, sizeof(Member *)),
                           (Member **)bench_table(count, sizeof(Member *)),

@@ -739,10 +739,10 @@ struct wisp__array_walk wisp__array_walk_begin(wisp_thread *t, const wisp_array 
         return (struct wisp__array_walk){&nothing, &nothing};
     if (!array->holds_refs)
         wisp__misuse(call, t->name, "the array does not hold strong pointers");
-    const wisp_type *held = array->class->element.target;
-    if (type_or_null && type_or_null != held && !wisp_type_is_a(held, type_or_null))
+    const wisp_type *held_type = array->class->element.target, *base = type_or_null;
+    if (base && base != held_type && !wisp_type_is_a(held_type, base))
         wisp__misuse(call, t->name, "the elements point to %s, not to %s",
-                     held ? held->name : "any type", type_or_null->name);
+                     held_type ? held_type->name : "any type", base->name);
     wisp_array_storage *storage = WISP_LOAD(array->storage);
     if (!storage)
         return (struct wisp__array_walk){&nothing, &nothing};

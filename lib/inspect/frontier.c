@@ -64,8 +64,9 @@ void wisp__frontier_push(struct wisp__frontier *frontier, uint32_t node)
 
 uint32_t wisp__frontier_pop(struct wisp__frontier *frontier, unsigned highest_rank)
 {
-    unsigned rank =
-        frontier->used_ranks ? (unsigned)__builtin_ctz(frontier->used_ranks) : WISP__RANKS;
+    if (frontier->used_ranks == 0)
+        return WISP__NO_NODE;
+    unsigned rank = (unsigned)__builtin_ctz(frontier->used_ranks);
     if (rank > highest_rank)
         return WISP__NO_NODE;
     uint32_t node = frontier->first[rank];

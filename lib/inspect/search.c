@@ -80,8 +80,10 @@ static const struct step *step_of(struct walk *walk, const wisp_type *type,
                                   const struct wisp__edge_path *path)
 {
     struct wisp__table_key key = {(uintptr_t)type, 0};
-    for (const struct wisp__edge_path *part = path; part; part = part->outer)
+    const struct wisp__edge_path *part = path;
+    do
         key.second = wisp__mix_words(key.second, (uintptr_t)part->field + 1);
+    while ((part = part->outer));
     struct step *step = wisp__table_entry(&walk->steps, sizeof *step, key);
     if (step && !step->declarer) {
         char field[WISP__NAME_BYTES];

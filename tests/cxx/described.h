@@ -1,5 +1,6 @@
 /* One use of every macro that describes a type. A C file and a C++ file each include this, and must
- * come to the same descriptors. */
+ * come to the same descriptors. They are static, and constant however they look to clang-tidy.
+ * NOLINTBEGIN(cert-dcl59-cpp,cert-err58-cpp) */
 #ifndef WISP_TESTS_CXX_DESCRIBED_H
 #define WISP_TESTS_CXX_DESCRIBED_H
 
@@ -98,3 +99,4 @@ WISP_DECLARE(Shared);
 WISP__EXTERN const wisp_type *shared_in_c(void);
 
 #endif
+/* NOLINTEND(cert-dcl59-cpp,cert-err58-cpp) */

@@ -6,6 +6,7 @@
 #include "described.h"
 
 WISP_TYPE(Shared, WISP_FIELDS(WISP_REF(Shared, next, Shared)));
+// NOLINTNEXTLINE(cert-err58-cpp): it is a constant
 WISP_PLUGIN(WISP_TYPEOF(Shared), WISP_TYPEOF(Bare));
 
 namespace

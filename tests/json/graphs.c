@@ -283,7 +283,7 @@ static void each_allocation_can_fail(void)
             CHECK(worked || left < 0);
         }
     }
-    wisp__test_should_fail = NULL;
+    wisp__test_should_fail = (bool (*)(const char *))0;
 }
 
 static void a_full_heap_is_an_error(void)

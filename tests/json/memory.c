@@ -96,7 +96,7 @@ static void each_shape_stays_within_its_bound(void)
         CHECK(peak_external > size && peak_external <= shapes[i].times_the_text * size);
         CHECK_EQ(stats_of(t).external_bytes, 0);
     }
-    wisp__test_on_step = NULL;
+    wisp__test_on_step = (void (*)(const char *))0;
 }
 
 typedef struct {
@@ -174,7 +174,7 @@ static void a_failed_load_gives_all_back(void)
         REQUIRE(errno == ENOMEM);
         CHECK_EQ(stats_of(t).external_bytes, 0);
     }
-    wisp__test_should_fail = NULL;
+    wisp__test_should_fail = (bool (*)(const char *))0;
     CHECK(budget > 0 && allowed >= 0);
 }
 
@@ -193,7 +193,7 @@ static void a_stale_errno_is_not_a_lack_of_memory(void)
     CHECK(load_world());
     write_shape(&(struct shape){"{'z':'", "text", "' x}", 0}, 40 * KIB);
     CHECK(!load_world() && errno == EINVAL);
-    wisp__test_should_fail = NULL;
+    wisp__test_should_fail = (bool (*)(const char *))0;
 }
 
 int main(void)

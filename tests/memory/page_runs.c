@@ -96,7 +96,7 @@ static void short_gaps_are_passed_once(void)
         wisp__test_on_step = count_searches;
         for (size_t run = 0; run < RUNS; run++)
             CHECK_EQ(wisp__pages_take(space, gap + 1), room + run * (gap + 1));
-        wisp__test_on_step = NULL;
+        wisp__test_on_step = (void (*)(const char *))0;
         CHECK(chunks_searched <= CHUNKS + 2 * RUNS);
         close_heap(t);
     }
@@ -107,7 +107,7 @@ static void overtake_the_search(const char *step)
 {
     if (strcmp(step, "pages.hinting") != 0)
         return;
-    wisp__test_on_step = NULL;
+    wisp__test_on_step = (void (*)(const char *))0;
     give_back(WISP__CHUNK_PAGES, 5);
     CHECK_EQ(wisp__pages_take(space, 3), WISP__CHUNK_PAGES);
 }

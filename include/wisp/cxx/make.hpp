@@ -62,7 +62,7 @@ template <class T> struct WISP__HIDDEN managed {
         throw static_cast<T *>(obj); /* NOLINT(cert-err09-cpp,cert-err61-cpp) */
     }
 
-    static constexpr class_type describe(const wisp_field *contents)
+    static constexpr class_type describe(const wisp_field *contents) noexcept
     {
         class_type made{};
         made.type.name = name.data();
