@@ -1,13 +1,15 @@
 #include "heap/shadow.h"
 
 #include "base/check.h"
+#include "base/sanitizer.h"
 
 static _Atomic uint16_t *record_of(const struct wisp__space *space, const void *field)
 {
     return &space->shadow[((uintptr_t)field - (uintptr_t)space->base) / sizeof(void *)];
 }
 
-static uint16_t digest(const void *field)
+/* In a C++ class the word may be a plain value, which threads outside any scope can be writing. */
+WISP__READS_STACKS static uint16_t digest(const void *field)
 {
     return (uint16_t)wisp__mix(__atomic_load_n((const uintptr_t *)field, __ATOMIC_SEQ_CST));
 }
