@@ -107,7 +107,8 @@ static void visit_segment(struct reader *reader, const struct wisp__segment *seg
 static void visit_module(struct reader *reader, const char *path, uintptr_t start)
 {
     Elf64_Ehdr header;
-    if (!read_header(reader->memory, start, &header))
+    /* Valgrind's own image is in the process too, and remembers addresses that it has seen. */
+    if (strstr(path, "/memcheck-") || !read_header(reader->memory, start, &header))
         return;
     size_t count =
         read_some(reader->memory, start + header.e_phoff, reader->parts,
