@@ -35,6 +35,7 @@ bool wisp__pairs_take_up(struct wisp__team *team)
 {
     struct wisp__space *space = team->space;
     const struct wisp__pool *pairs = team->ephemerons.put_off;
+    WISP__CHECK(team->busy == 1 && !team->shared);
     if (!pairs)
         return false;
     team->ephemerons.put_off = NULL;

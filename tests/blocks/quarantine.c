@@ -83,6 +83,12 @@ static void the_quarantine_is_bounded_and_yields_at_the_limit(void)
          * made room in the full quarantine. */
         CHECK(marks_concurrently() || stats_of(t).used_bytes > 0);
     }
+    /* A quarantine with room to spare would keep these for many more collections. */
+    CHECK_EQ(wisp_collect(t), 0);
+    for (size_t i = 0; i < 4; i++)
+        new_garbage(t, 500 * KIB);
+    CHECK_EQ(wisp_collect(t), 0);
+    CHECK(stats_of(t).used_bytes > MIB);
     new_garbage(t, 63 * MIB);
     close_heap(t);
 }

@@ -15,7 +15,7 @@ static struct wisp__space *space;
 /* The heap cannot grow, and the test holds every page. None is ever touched. */
 static wisp_thread *open_full_heap(void)
 {
-    ignore_verify_and_torture();
+    unsetenv("WISP_OPTIONS"); /* some modes set reserve_bytes */
     wisp_config config = WISP_CONFIG_INIT;
     config.reserve_bytes = PAGES * WISP__PAGE_BYTES;
     config.idle_collect_ms = WISP_OFF;
