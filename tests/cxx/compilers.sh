@@ -13,7 +13,7 @@ passes() {
         printf '%s\0' "$top_srcdir"/tests/cxx/*.cpp |
         xargs -0 -n 1 -P "$(nproc)" "${cxx[@]}" -I"$top_srcdir/include" -I"$top_srcdir/lib" -c &&
         cd "$top_builddir" &&
-        "${cxx[@]}" "$scratch"/*.o tests/cxx/{harness,described}.o libwisp-testing.a "${libraries[@]}" \
+        "${cxx[@]}" -w "$scratch"/*.o tests/cxx/{harness,described}.o libwisp-testing.a "${libraries[@]}" \
             -o "$scratch/layer" &&
         "$scratch/layer"
 }
@@ -23,8 +23,8 @@ read -ra own <<<"$CXX"
 check "$CXX, C++20" passes c++20 "${own[@]}"
 if [[ $CXX == *clang* ]]; then
     skip "g++" "the other modes use it"
-elif [[ $CXXFLAGS == *-fsanitize* ]]; then
-    skip "clang++" "a sanitizer's runtime belongs to one compiler; see the clang modes"
+elif [[ $CXXFLAGS =~ -fsanitize|-flto ]]; then
+    skip "clang++" "sanitized and LTO objects belong to one compiler; see the clang modes"
 elif command -v clang++ >/dev/null; then
     check "clang++, C++17" passes c++17 "${clang[@]}"
     check "clang++, C++20" passes c++20 "${clang[@]}"
