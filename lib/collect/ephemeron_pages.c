@@ -27,8 +27,8 @@ void wisp__pairs_put_off(struct wisp__team *team)
     const struct wisp__pool *pairs = team->ephemerons.put_off = pool_of_pairs(space);
     if (!pairs)
         return;
-    EACH_PAGE_LIKE(space, pairs, index)
-    space->page_scans[index] = 0;
+    EACH_PAGE_LIKE (space, pairs, index)
+        space->page_scans[index] = 0;
 }
 
 bool wisp__pairs_take_up(struct wisp__team *team)
@@ -39,11 +39,12 @@ bool wisp__pairs_take_up(struct wisp__team *team)
     if (!pairs)
         return false;
     team->ephemerons.put_off = NULL;
-    EACH_PAGE_LIKE(space, pairs, index)
-    space->page_scans[index] = pairs->scan;
+    EACH_PAGE_LIKE (space, pairs, index)
+        space->page_scans[index] = pairs->scan;
     /* Only now: queueing can wake helpers, which read page_scans. */
-    EACH_PAGE_LIKE(space, pairs, index)
-    wisp__marker_push(team->lead, wisp__task(index * WISP__PAGE_GRANULES, WISP__TASK_READ_PAIRS));
+    EACH_PAGE_LIKE (space, pairs, index)
+        wisp__marker_push(team->lead,
+                          wisp__task(index * WISP__PAGE_GRANULES, WISP__TASK_READ_PAIRS));
     return true;
 }
 

@@ -11,8 +11,8 @@
 #ifdef HAVE_SYS_SDT_H
 #include <sys/sdt.h>
 #ifdef __clang__
-#pragma clang diagnostic ignored "-Wgnu-zero-variadic-macro-arguments" /* in that header's macros  \
-                                                                        */
+/* That header's macros draw it. */
+#pragma clang diagnostic ignored "-Wgnu-zero-variadic-macro-arguments"
 #endif
 #define PROBE(name, a, b, c) DTRACE_PROBE3(wisp, name, a, b, c)
 #else

@@ -29,9 +29,7 @@ static void scan_until_killed(struct wisp__marker *marker, void **refs, size_t c
 }
 
 /* The marker reads every word of a C++ class or a block, as it does of a stack, while the program
- * may be writing its plain values. Any bits will do. A member is stored with a release, as a field
- * is.
- */
+ * may be writing its plain values. A member is stored with a release, as a field is. */
 WISP__READS_STACKS static void scan_changing_words(struct wisp__marker *marker,
                                                    void *const volatile *words, size_t count)
 {
