@@ -228,3 +228,23 @@ size_t wisp__cursors_revoke(struct wisp__space *space, struct wisp__cursors *cur
     }
     return freed;
 }
+
+/* No pool has the number zero, so that cursor's place can hold the rest of the pile. */
+void wisp__cursors_pile(struct wisp__cursors *pile, struct wisp__cursors *cursors)
+{
+    _Static_assert(sizeof *pile <= sizeof *cursors->by_pool_number, "a pile fits in a cursor");
+    memcpy(cursors->by_pool_number, pile, sizeof *pile);
+    *pile = *cursors;
+    *cursors = (struct wisp__cursors){0};
+}
+
+size_t wisp__cursors_revoke_pile(struct wisp__space *space, struct wisp__cursors *pile)
+{
+    size_t freed = 0;
+    for (struct wisp__pool_cursor *top; (top = pile->by_pool_number);) {
+        freed += wisp__cursors_revoke(space, pile);
+        memcpy(pile, top, sizeof *pile);
+        wisp__free(top);
+    }
+    return freed;
+}

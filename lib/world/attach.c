@@ -42,28 +42,10 @@ static void give_up_cursors(wisp_thread *t)
 {
     t->world->uncounted_bytes += t->cursors.uncounted_bytes;
     t->world->floating_bytes += t->cursors.floating_bytes;
-    struct wisp__cursors *left = t->cursors.first_active != 0 && wisp__needs_barrier(t->space)
-                                     ? wisp__vector_push(&t->world->left_cursors, sizeof *left)
-                                     : NULL;
-    if (left) {
-        *left = t->cursors;
-        t->cursors = (struct wisp__cursors){0};
-    } else {
+    if (t->cursors.first_active != 0 && wisp__needs_barrier(t->space))
+        wisp__cursors_pile(&t->world->left_cursors, &t->cursors);
+    else
         wisp__cursors_revoke(t->space, &t->cursors);
-    }
-}
-
-size_t wisp__world_revoke_left_cursors(struct wisp__world *world)
-{
-    struct wisp__cursors *left = world->left_cursors.items;
-    size_t unused_bytes = 0;
-    for (size_t i = 0; i < world->left_cursors.count; i++) {
-        unused_bytes += wisp__cursors_revoke(world->space, &left[i]);
-        wisp__free(left[i].by_pool_number);
-    }
-    wisp__free(left);
-    world->left_cursors = (struct wisp__vector){0};
-    return unused_bytes;
 }
 
 /* With the world's lock held. */
@@ -281,7 +263,7 @@ void wisp__world_destroy(struct wisp__world *world)
         if (t->world == world)
             wisp__detach(t);
     }
-    wisp__world_revoke_left_cursors(world);
+    wisp__cursors_revoke_pile(world->space, &world->left_cursors);
     wisp__greys_free(atomic_load(&world->greys));
     wisp__roots_destroy(&world->roots);
     wisp__sources_destroy(&world->sources);

@@ -264,7 +264,7 @@ struct wisp__revocation wisp__world_revoke_cursors(struct wisp__world *world)
     struct wisp__revocation revocation = {.uncounted_bytes = world->uncounted_bytes,
                                           .floating_bytes = world->floating_bytes};
     world->uncounted_bytes = world->floating_bytes = 0;
-    revocation.unused_bytes = wisp__world_revoke_left_cursors(world);
+    revocation.unused_bytes = wisp__cursors_revoke_pile(world->space, &world->left_cursors);
     for (wisp_thread *t = world->threads; t; t = t->next) {
         revocation.allocating_threads += t->cursors.first_active != 0;
         revocation.unused_bytes += wisp__cursors_revoke(world->space, &t->cursors);

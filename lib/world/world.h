@@ -125,7 +125,7 @@ struct wisp__world {
     size_t uncounted_bytes; /* of threads that left: the next to come tells pacing of them */
     bool needs_fence;       /* a span was zeroed outside a stop, with no membarrier after it */
     size_t floating_bytes;  /* of threads that left */
-    struct wisp__vector left_cursors; /* wisp__cursors, of those that left during a mark */
+    struct wisp__cursors left_cursors; /* a pile, of those that left during a mark */
     uint64_t may_hurry_at;
     uint64_t patience_ns;
     uint32_t failed_stops; /* in a row */
@@ -144,9 +144,6 @@ struct wisp__world {
 
 void wisp__world_init(struct wisp__world *world, wisp_heap *heap, struct wisp__space *space,
                       const struct wisp__log *log);
-/* With no marker at work. Gives the bytes that they had not used. */
-size_t wisp__world_revoke_left_cursors(struct wisp__world *world);
-
 void wisp__world_destroy(struct wisp__world *world);
 
 /* The calling thread. */

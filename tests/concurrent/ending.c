@@ -201,7 +201,7 @@ static void hold_between_steps(wisp_thread *t, enum wisp__cycle_state state)
     REQUIRE(state_of(t) == state);
 }
 
-static void check_in_a_child(wisp_thread *t, Prize lives, Prize dies)
+static void check_in_a_child(wisp_thread *t, Prize lives, Prize dies, Table *unread_or_null)
 {
     fflush(NULL);
     pid_t child = fork();
@@ -212,6 +212,7 @@ static void check_in_a_child(wisp_thread *t, Prize lives, Prize dies)
         open_gate(&gates[1]);
         CHECK_EQ(wisp_collect(t), 0);
         CHECK(has_survived(t, lives) && !is_alive(t, dies.self));
+        CHECK(!unread_or_null || atomic_load(&unread_or_null->reads) == 0);
         _exit(atomic_load(&tap.failed_checks) != 0);
     }
     int status;
@@ -247,7 +248,7 @@ static void a_fork_loses_a_thread_at_each_step_of_its_barrier(void)
         prepare_errand(t, &errand);
         hold_between_steps(t, WISP__TRACING);
         hold_errand_at(&errand, steps[i / 2]);
-        check_in_a_child(t, prize, garbage);
+        check_in_a_child(t, prize, garbage, NULL);
         CHECK(state_of(t) == WISP__TRACING);
         finish_errand(&errand);
         finish_mark(t);
@@ -262,28 +263,42 @@ typedef struct {
 WISP_STATIC_TYPE(Unguarded, WISP_FIELDS(WISP_REF_ANY(Unguarded, item)),
                  .finalize = finalize_mortal);
 
-static void *make_one_and_leave(void *heap)
+static _Thread_local bool is_out_of_memory;
+
+static bool fail_where_memory_ran_out(const char *resource)
+{
+    return is_out_of_memory && strcmp(resource, "malloc") == 0;
+}
+
+static void *make_one_and_leave_without_memory(void *heap)
 {
     wisp_thread *t = need(wisp_attach(heap, "brief"));
     wisp_enter(t);
     char *made = (char *)NEW(t, Unguarded);
     wisp_leave(t);
+    is_out_of_memory = true;
     wisp_detach(t);
     return made;
 }
 
-/* Plays a marker that stray bits led to a reserved slot, and that stores its mark late. */
+/* Plays a marker that stray bits led to reserved slots, and that stores their marks late. */
 static void a_slot_of_a_thread_that_left_does_not_become_an_object(void)
 {
+    const long threads = 40;
     wisp_thread *t = open_concurrent_heap();
     long before = atomic_load(&mortals_finalized);
     hold_a_collection_at(t, "mark.handles_read");
-    void *made;
-    REQUIRE(pthread_join(start_thread(make_one_and_leave, t->heap), &made) == 0);
-    atomic_store(&t->space->marks[wisp__granule_of(t->space, made) + 1], t->space->marked_colour);
+    wisp__test_should_fail = fail_where_memory_ran_out;
+    for (long i = 0; i < threads; i++) {
+        void *made;
+        REQUIRE(pthread_join(start_thread(make_one_and_leave_without_memory, t->heap), &made) == 0);
+        atomic_store(&t->space->marks[wisp__granule_of(t->space, made) + 1],
+                     t->space->marked_colour);
+    }
+    wisp__test_should_fail = (bool (*)(const char *))0;
     finish_mark(t);
     collect_fully(t);
-    CHECK_EQ(atomic_load(&mortals_finalized) - before, 1);
+    CHECK_EQ(atomic_load(&mortals_finalized) - before, threads);
     close_heap(t);
 }
 
@@ -318,20 +333,7 @@ static void a_child_does_not_trace_a_reserved_slot_that_the_marker_had_queued(vo
     memset((void *)(uintptr_t)&cell->item, 0, sizeof reserved);
     run_to("role.released");
 
-    fflush(NULL);
-    pid_t child = fork();
-    REQUIRE(child >= 0);
-    if (child == 0) {
-        alarm(120);
-        open_gate(&gates[0]);
-        CHECK_EQ(wisp_collect(t), 0);
-        CHECK_EQ(atomic_load(&of_the_dead.reads), 0);
-        CHECK(has_survived(t, prize) && !is_alive(t, garbage.self));
-        _exit(atomic_load(&tap.failed_checks) != 0);
-    }
-    int status;
-    REQUIRE(waitpid(child, &status, 0) == child);
-    CHECK_EQ(status, 0);
+    check_in_a_child(t, prize, garbage, &of_the_dead);
     finish_mark(t);
     CHECK_EQ(atomic_load(&of_the_dead.reads), 0);
     close_heap(t);
@@ -348,7 +350,7 @@ static void a_fork_comes_while_the_finalizable_are_being_found(void)
     new_mortal(t, take(t, doomed));
     wisp_leave(t);
     hold_between_steps(t, WISP__DOOMING);
-    check_in_a_child(t, prize, doomed);
+    check_in_a_child(t, prize, doomed, NULL);
     finish_mark(t);
     close_heap(t);
 }
