@@ -2,6 +2,7 @@
 
 #include "base/check.h"
 #include "base/offheap.h"
+#include "base/testing.h"
 #include "world/suspend.h"
 
 struct wisp__chore {
@@ -15,6 +16,7 @@ static bool add(struct wisp__chore *_Atomic *list, wisp_weak obj, wisp__chore_fn
     struct wisp__chore *chore = wisp__malloc(sizeof *chore);
     if (!chore)
         return false;
+    wisp__step("chores.adding");
     chore->obj = obj;
     chore->run = run;
     struct wisp__chore *first = atomic_load(list);

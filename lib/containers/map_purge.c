@@ -1,5 +1,8 @@
 /* Purging is a chore of the table, so it ends when the map is dropped or emptied. A table whose
- * entries cannot die is purged only after removals, as an errand, which shrinks it. */
+ * entries cannot die is purged only after removals, as an errand, which shrinks it.
+ *
+ * A flag says whether the table has its chore or errand. It changes under the table's lock, and only
+ * once the work is on its list, so a child that is forked in between still gets that work done. */
 #include "containers/map_purge.h"
 
 #include <errno.h>
@@ -48,24 +51,30 @@ static enum wisp__chore_result shrink(wisp_thread *t, void *obj)
 {
     wisp__map_table *table = obj;
     /* First, so that a removal behind the purge asks for another. */
+    wisp__object_lock_acquire(&table->lock);
     atomic_store(&table->is_to_shrink, false);
+    wisp__object_lock_release(&table->lock);
     return purge_after_sweep(t, table);
 }
 
 /* Without memory, the next removal tries again. */
 void wisp__map_shrink_later(wisp_thread *t, wisp__map_table *table)
 {
-    if (!atomic_load(&table->is_to_shrink) && !wisp__map_entries_can_die(table->map) &&
-        !atomic_exchange(&table->is_to_shrink, true) && !wisp__by_next_sweep(t, table, shrink))
-        atomic_store(&table->is_to_shrink, false);
+    if (atomic_load(&table->is_to_shrink) || wisp__map_entries_can_die(table->map))
+        return;
+    wisp__object_lock_acquire(&table->lock);
+    if (!atomic_load(&table->is_to_shrink) && wisp__by_next_sweep(t, table, shrink))
+        atomic_store(&table->is_to_shrink, true);
+    wisp__object_lock_release(&table->lock);
 }
 
+/* Without memory, the next store tries again. */
 int wisp__map_start_purger(wisp_thread *t, wisp__map_table *table)
 {
-    /* Relaxed: the flag only picks one winner. Without memory, the next store tries again. */
-    if (!atomic_exchange_explicit(&table->needs_purger, false, memory_order_relaxed) ||
-        wisp__after_each_sweep(t, table, purge_after_sweep) == 0)
-        return 0;
-    atomic_store_explicit(&table->needs_purger, true, memory_order_relaxed);
-    return ENOMEM;
+    wisp__object_lock_acquire(&table->lock);
+    bool has_failed = atomic_load(&table->needs_purger) &&
+                      wisp__after_each_sweep(t, table, purge_after_sweep) != 0;
+    atomic_store(&table->needs_purger, has_failed);
+    wisp__object_lock_release(&table->lock);
+    return has_failed ? ENOMEM : 0;
 }

@@ -240,6 +240,50 @@ static void a_collection_is_exact_while_a_map_shrinks(void)
     wisp__test_on_step = (void (*)(const char *))0;
 }
 
+static _Noreturn void check_that_the_child_purges(void)
+{
+    alarm(120);
+    is_shrinking = false;
+    wisp__test_on_step = shrink_slowly;
+    put_ids(t, &shared, 0, IDS);
+    remove_ids(t, &shared, FEW, IDS);
+    collect_and_purge(t);
+    CHECK(is_shrinking);
+    _exit(atomic_load(&tap.failed_checks) != 0);
+}
+
+/* The child never returns to the call, as if its thread had been lost there. */
+static void fork_before_a_chore_is_added(const char *step)
+{
+    if (strcmp(step, "chores.adding") != 0)
+        return;
+    wisp__test_on_step = (void (*)(const char *))0;
+    fflush(NULL);
+    pid_t child = fork();
+    REQUIRE(child >= 0);
+    if (child == 0)
+        check_that_the_child_purges();
+    int status;
+    REQUIRE(waitpid(child, &status, 0) == child);
+    CHECK_EQ(status, 0);
+}
+
+static void a_fork_in_a_store_or_removal_leaves_the_child_purging(void)
+{
+    if (children_cannot_start_threads())
+        return;
+    const layout *shapes[] = {layouts, weak_layouts};
+    for (size_t i = 0; i < COUNT_OF(shapes); i++) {
+        shared = open_fixture(t, shapes[i], IDS);
+        live_bytes(); /* which ends the purging of earlier maps */
+        wisp__test_on_step = fork_before_a_chore_is_added;
+        put_ids(t, &shared, 0, IDS);
+        remove_ids(t, &shared, FEW, IDS);
+        CHECK(!wisp__test_on_step);
+        close_fixture(t, &shared);
+    }
+}
+
 int main(void)
 {
     verify_without_torture();
@@ -252,6 +296,7 @@ int main(void)
     TAP_RUN(it_shrinks_without_a_call);
     TAP_RUN(a_store_that_meets_the_last_removal_is_kept);
     TAP_RUN(threads_fill_and_empty_one_map);
+    TAP_RUN(a_fork_in_a_store_or_removal_leaves_the_child_purging);
     close_heap(t);
     return tap_done();
 }
