@@ -67,7 +67,7 @@ ALWAYS_INLINE bool take_neighbour(struct locals *locals, uintptr_t pointer, uint
         return false;
     uint8_t *mark = mark_of(locals->marks, pointer);
     if (WISP__LIKELY(is_neighbour(pointer, obj))) {
-        uint8_t found = __atomic_load_n(mark, __ATOMIC_RELAXED);
+        uint8_t found = read_mark(mark);
         if (WISP__LIKELY(found == locals->unmarked)) {
             __atomic_store_n(mark, locals->paint, __ATOMIC_RELAXED);
             return true;
@@ -194,7 +194,7 @@ static __attribute__((noinline)) size_t scan_row(struct wisp__marker *marker,
             jumps += !is_near(pointer, last, NEAR_OBJECT_BYTES);
             last = pointer;
             uint8_t *mark = mark_of(locals.marks, pointer);
-            uint8_t found = __atomic_load_n(mark, __ATOMIC_RELAXED);
+            uint8_t found = read_mark(mark);
             if (WISP__LIKELY(found == locals.unmarked)) {
                 __atomic_store_n(mark, locals.paint, __ATOMIC_RELAXED);
                 if (scans[(pointer - base) / WISP__PAGE_BYTES] != 0) {

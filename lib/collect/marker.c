@@ -66,8 +66,8 @@ uintptr_t wisp__mark_for_stack(struct wisp__space *space, size_t offset, unsigne
     if (wisp__mark(space, granule) == WISP__MARK_FREE &&
         (granule = wisp__space_object_at(space, offset)) == WISP__NO_GRANULE)
         return 0;
-    /* A CAS, since the finalizer thread or the ephemerons' index may be changing a flag. Relaxed:
-     * whoever scans the object gets it through a queue, which orders the rest. */
+    /* A CAS, since the finalizer thread or the ephemerons' index may be changing a flag. Acquire is
+     * as in read_mark. Whoever scans the object gets it through a queue, which orders the rest. */
     uint8_t mark = wisp__mark(space, granule);
     do {
         if (mark == WISP__MARK_FREE || (mark & space->marked_colour))
@@ -75,7 +75,7 @@ uintptr_t wisp__mark_for_stack(struct wisp__space *space, size_t offset, unsigne
     } while (!atomic_compare_exchange_weak_explicit(
         &space->marks[granule], &mark,
         (uint8_t)((mark & ~(unsigned)(WISP__MARK_COLOURS | WISP__MARK_AWAITED)) | paint),
-        memory_order_relaxed, memory_order_relaxed));
+        memory_order_acquire, memory_order_relaxed));
     return mark & WISP__MARK_AWAITED ? wisp__task(granule, WISP__TASK_WAKE_EPHEMERONS)
                                      : (uintptr_t)wisp__address_of(space, granule);
 }
@@ -134,7 +134,7 @@ void wisp__marker_visit_refs(struct wisp__marker *marker, void *const *refs, siz
             uintptr_t pointer = wisp__read_field(&refs[--count]);
             __builtin_prefetch((const char *)((uintptr_t)&refs[count] + WISP__PIECE_BYTES));
             if (is_neighbour(pointer, last) &&
-                __atomic_load_n(mark_of(marks, pointer), __ATOMIC_RELAXED) == unmarked) {
+                read_mark(mark_of(marks, pointer)) == unmarked) {
                 __atomic_store_n(mark_of(marks, pointer), paint, __ATOMIC_RELAXED);
                 *top++ = pointer;
                 __builtin_prefetch(mark_of(marks, pointer + WISP__PAGE_BYTES), 1);

@@ -38,6 +38,13 @@ ALWAYS_INLINE uint8_t *mark_of(uintptr_t marks_by_address, uintptr_t pointer)
     return (uint8_t *)(marks_by_address + (pointer >> WISP__GRANULE_SHIFT));
 }
 
+/* Acquire pairs with the fence in the allocator's begin_stamping. Stray bits can lead a concurrent
+ * marker to a page that is just being set up, and it must not scan that as the page's last type. */
+ALWAYS_INLINE uint8_t read_mark(const uint8_t *mark)
+{
+    return __atomic_load_n(mark, __ATOMIC_ACQUIRE);
+}
+
 ALWAYS_INLINE uintptr_t *with_headroom(struct wisp__marker *marker, uintptr_t *top)
 {
     return WISP__LIKELY(top <= marker->stack + WISP__MARK_STACK_ITEMS - WISP__MARK_STACK_HEADROOM)
@@ -64,7 +71,7 @@ ALWAYS_INLINE struct locals locals_of(struct wisp__marker *marker, uintptr_t *to
 ALWAYS_INLINE void mark_edge(struct locals *locals, uintptr_t pointer)
 {
     uint8_t *mark = mark_of(locals->marks, pointer);
-    uint8_t found = __atomic_load_n(mark, __ATOMIC_RELAXED);
+    uint8_t found = read_mark(mark);
     if (WISP__UNLIKELY((uint8_t)(found - WISP__MARK_COLOUR_A) > 1)) {
         locals->top = wisp__mark_slowly(locals->marker, locals->top, pointer);
         return;
@@ -85,7 +92,7 @@ ALWAYS_INLINE uintptr_t *follow(struct wisp__marker *marker, uintptr_t *top, uin
         return top;
     uint8_t *mark = mark_of(marker->marks_by_address, pointer);
     if (is_near(pointer, near, NEAR_MARK_BYTES)) {
-        uint8_t found = __atomic_load_n(mark, __ATOMIC_RELAXED);
+        uint8_t found = read_mark(mark);
         if (found != marker->unmarked)
             return found == marker->paint ? top : wisp__mark_slowly(marker, top, pointer);
         __atomic_store_n(mark, marker->paint, __ATOMIC_RELAXED);

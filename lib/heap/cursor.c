@@ -80,7 +80,7 @@ static uint8_t begin_stamping(const struct wisp__space *space,
 {
     wisp__step("cursor.stamping");
     /* Pairs with the acquire in weak get's slow path: whoever sees the stamp sees that the sweeper
-     * cleared the serial of the slot's last object. */
+     * cleared the serial of the slot's last object. Also with the marker's read_mark. */
     wisp__fence(memory_order_release);
     return wisp__colour_of_new(space, cursor->pool->layout);
 }
