@@ -17,22 +17,30 @@
 /* Between two polls. A blocking region would not do: no pointer may be written in one. */
 #define PIECE_BYTES (64 * WISP__KIB)
 
-/* A struct cannot start with its flexible member, so these two are written out. */
-#define DEFINE_UNTYPED(T, element_kind, Element, init_hook)                                        \
-    static struct wisp__type_state state_of_##T;                                                   \
-    const wisp_type wisp_typeof_##T = {                                                            \
-        .name = #T,                                                                                \
-        .size = sizeof(Element),                                                                   \
-        .align = _Alignof(Element),                                                                \
-        WISP_FIELDS({.name = "contents",                                                           \
-                     .kind = (element_kind),                                                       \
-                     .size = sizeof(Element),                                                      \
-                     .flags = WISP_FIELD_FLEX | WISP__FIELD_ANY_BITS}),                            \
-        .init = (init_hook),                                                                       \
-        .wisp__state = &state_of_##T}
+/* A struct cannot start with its flexible member, so these are written out. */
+#define DEFINE_UNTYPED(linkage, T, element_kind, Element, init_hook, is_guarded) \
+    static struct wisp__type_state state_of_##T; \
+    linkage const wisp_type wisp_typeof_##T = { \
+        .name = #T, \
+        .size = sizeof(Element), \
+        .align = _Alignof(Element), \
+        WISP_FIELDS({.name = "contents", \
+                     .kind = (element_kind), \
+                     .size = sizeof(Element), \
+                     .flags = WISP_FIELD_FLEX | WISP__FIELD_ANY_BITS, \
+                     .guarded = (is_guarded)}), \
+        .init = (init_hook), \
+        .wisp__state = &state_of_##T, \
+        .guarded = (is_guarded)}
 
-DEFINE_UNTYPED(wisp_bytes, WISP_KIND_UINT, uint8_t, wisp__init_by_zeroing);
-DEFINE_UNTYPED(wisp_block, WISP_KIND_REF, void *, NULL);
+DEFINE_UNTYPED(, wisp_bytes, WISP_KIND_UINT, uint8_t, wisp__init_by_zeroing, false);
+DEFINE_UNTYPED(, wisp_block, WISP_KIND_REF, void *, NULL, false);
+DEFINE_UNTYPED(static, wisp_guarded_block, WISP_KIND_REF, void *, NULL, true);
+
+static size_t words_for(size_t bytes)
+{
+    return bytes / sizeof(void *) + (bytes % sizeof(void *) != 0);
+}
 
 void *wisp_new_bytes(wisp_thread *t, size_t size)
 {
@@ -41,8 +49,12 @@ void *wisp_new_bytes(wisp_thread *t, size_t size)
 
 void *wisp_new_block(wisp_thread *t, size_t size)
 {
-    return wisp_new(t, WISP_TYPEOF(wisp_block),
-                    size / sizeof(void *) + (size % sizeof(void *) != 0));
+    return wisp_new(t, WISP_TYPEOF(wisp_block), words_for(size));
+}
+
+void *wisp__new_guarded_block(wisp_thread *t, size_t size)
+{
+    return wisp_new(t, WISP_TYPEOF(wisp_guarded_block), words_for(size));
 }
 
 /* Zeroes if `from_or_null` is NULL. */

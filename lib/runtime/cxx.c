@@ -78,21 +78,3 @@ void *wisp__cxx_object_holding(wisp_thread *t, const void *inside)
                inside);
     return NULL;
 }
-
-static struct wisp__type_state guarded_block_state;
-static const wisp_type guarded_block = {
-    .name = "wisp_guarded_block",
-    .size = sizeof(void *),
-    .align = _Alignof(void *),
-    WISP_FIELDS({.name = "contents",
-                 .kind = WISP_KIND_REF,
-                 .size = sizeof(void *),
-                 .flags = WISP_FIELD_FLEX | WISP__FIELD_ANY_BITS,
-                 .guarded = true}),
-    .wisp__state = &guarded_block_state,
-    .guarded = true};
-
-void *wisp__new_guarded_block(wisp_thread *t, size_t size)
-{
-    return wisp_new(t, &guarded_block, size / sizeof(void *) + (size % sizeof(void *) != 0));
-}
