@@ -6,13 +6,16 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "base/vector.h"
+#include "inspect/table.h"
+
+struct wisp__name {
+    struct wisp__table_key key;
+    char *text; /* a copy */
+};
 
 struct wisp__names {
-    struct wisp__vector texts; /* of char *, each a copy */
-    uint32_t *buckets;         /* each is zero, or a text's number plus one */
-    size_t bucket_count;       /* a power of two, at least twice the number of texts */
-    bool out_of_memory;        /* then some numbers were wrongly zero */
+    struct wisp__table table;
+    bool out_of_memory; /* then some numbers were wrongly zero, and some texts may be NULL */
 };
 
 uint32_t wisp__name_number(struct wisp__names *names, const char *text);
@@ -20,7 +23,12 @@ void wisp__names_free(struct wisp__names *names);
 
 static inline char *wisp__name_at(const struct wisp__names *names, size_t number)
 {
-    return ((char *const *)names->texts.items)[number];
+    return ((const struct wisp__name *)names->table.entries.items)[number].text;
+}
+
+static inline size_t wisp__name_count(const struct wisp__names *names)
+{
+    return names->table.entries.count;
 }
 
 #endif

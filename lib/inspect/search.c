@@ -199,7 +199,7 @@ static void reach_holds(struct walk *walk, int holder, const uint32_t *populatio
 static void walk_from_roots_by_rarity(struct walk *walk)
 {
     const struct wisp__graph *graph = &walk->search->graph;
-    uint32_t *populations = wisp__calloc(graph->names.texts.count + 1, sizeof *populations);
+    uint32_t *populations = wisp__calloc(wisp__name_count(&graph->names) + 1, sizeof *populations);
     if (!populations || !wisp__frontier_rank_by_rarity(&walk->frontier))
         walk->out_of_memory = true;
     for (size_t i = 0; populations && i < graph->first_holds[WISP__HELD_BY_SOURCE + 1]; i++)

@@ -245,7 +245,7 @@ static void put_nodes(struct snapshot *snapshot)
         put_node(out, NODE_SYNTHETIC, wisp__name_number(&graph->names, group_names[holder]),
                  2 * holder + 3, 0, graph->first_holds[holder + 1] - graph->first_holds[holder]);
     put_objects(snapshot);
-    snapshot->first_value_name = (uint32_t)graph->names.texts.count;
+    snapshot->first_value_name = (uint32_t)wisp__name_count(&graph->names);
     for (uint64_t i = 0; i < snapshot->value_count; i++)
         put_node(out, NODE_STRING, snapshot->first_value_name + i, 2 * i + 2, 0, 0);
     wisp__put(out, "],\n");
