@@ -1,7 +1,9 @@
 libwisp_la_SOURCES += \
     lib/containers/array.c \
+    lib/containers/array_read.c \
     lib/containers/array_sort.c \
     lib/containers/array_storage.c \
+    lib/containers/array_write.c \
     lib/containers/buffer.c \
     lib/containers/ephemeron_map.c \
     lib/containers/map.c \
