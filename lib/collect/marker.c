@@ -133,8 +133,7 @@ void wisp__marker_visit_refs(struct wisp__marker *marker, void *const *refs, siz
         for (size_t stop = count - wisp__min(count, WISP__MARK_STACK_HEADROOM / 2); count > stop;) {
             uintptr_t pointer = wisp__read_field(&refs[--count]);
             __builtin_prefetch((const char *)((uintptr_t)&refs[count] + WISP__PIECE_BYTES));
-            if (is_neighbour(pointer, last) &&
-                read_mark(mark_of(marks, pointer)) == unmarked) {
+            if (is_neighbour(pointer, last) && read_mark(mark_of(marks, pointer)) == unmarked) {
                 __atomic_store_n(mark_of(marks, pointer), paint, __ATOMIC_RELAXED);
                 *top++ = pointer;
                 __builtin_prefetch(mark_of(marks, pointer + WISP__PAGE_BYTES), 1);

@@ -19,7 +19,7 @@ static inline int check_array(wisp_thread *t, const char *call, const wisp_array
 }
 
 static inline int check_item(wisp_thread *t, const char *call, const wisp_array *array,
-                      const wisp_field *as, const void *item)
+                             const wisp_field *as, const void *item)
 {
     if (check_array(t, call, array))
         return EINVAL;
@@ -39,14 +39,14 @@ static inline int check_item(wisp_thread *t, const char *call, const wisp_array 
 }
 
 static inline int check_incoming(wisp_thread *t, const char *call, const wisp_array *array,
-                          const wisp_field *as, const void *item)
+                                 const wisp_field *as, const void *item)
 {
     int error = check_item(t, call, array, as, item);
     return error ? error : wisp__check_target(t, &array->class->element, item);
 }
 
 static inline int check_outgoing(wisp_thread *t, const char *call, const wisp_array *array,
-                          const wisp_field *as, const void *item)
+                                 const wisp_field *as, const void *item)
 {
     int error = check_item(t, call, array, as, item);
     if (error)

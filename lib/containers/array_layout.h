@@ -49,10 +49,12 @@ struct wisp_array {
 };
 
 /* Needs the lock. Moves up to `most` more elements. Gives whether that finished the insertion. */
-bool wisp__array_advance(wisp_thread *t, wisp_array *array, struct insertion *insertion, size_t most);
+bool wisp__array_advance(wisp_thread *t, wisp_array *array, struct insertion *insertion,
+                         size_t most);
 
 /* Needs the lock. Copies `count` of the array's elements to the caller's `items`. */
-void wisp__array_load(wisp_thread *t, const wisp_array *array, void *items, const void *elements, size_t count);
+void wisp__array_load(wisp_thread *t, const wisp_array *array, void *items, const void *elements,
+                      size_t count);
 
 /* Called without the lock. Another thread may change the capacity again before the caller looks. */
 int wisp__array_grow(wisp_thread *t, wisp_array *array, size_t capacity);

@@ -20,7 +20,7 @@ static inline bool output_needs_barrier(wisp_thread *t, const wisp_array *array,
 }
 
 void wisp__array_load(wisp_thread *t, const wisp_array *array, void *items, const void *elements,
-                       size_t count)
+                      size_t count)
 {
     size_t bytes = count * array->class->element.size;
     if (output_needs_barrier(t, array, items))

@@ -81,8 +81,8 @@ static void sort_into(const struct sort *sort, char *to, char *other, size_t cou
 /* Writes the first `count` elements of `source` to `sorted`, in order, and overwrites `source` as
  * it goes. `count` is not zero, and no other thread has either storage. May park. */
 static void sort_storage(wisp_thread *t, const struct wisp__array_class *class,
-                      wisp_array_storage *source, wisp_array_storage *sorted, size_t count,
-                      wisp_array_compare_fn *compare, void *arg)
+                         wisp_array_storage *source, wisp_array_storage *sorted, size_t count,
+                         wisp_array_compare_fn *compare, void *arg)
 {
     struct sort sort = {t, class, compare, arg, t->fast.depth, t->regions.count};
     sort_into(&sort, wisp__array_item(class, sorted, 0), wisp__array_item(class, source, 0), count,

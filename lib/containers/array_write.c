@@ -60,7 +60,8 @@ static void shift_up(wisp_thread *t, wisp_array *array, size_t index, size_t cou
     }
 }
 
-bool wisp__array_advance(wisp_thread *t, wisp_array *array, struct insertion *insertion, size_t most)
+bool wisp__array_advance(wisp_thread *t, wisp_array *array, struct insertion *insertion,
+                         size_t most)
 {
     WISP__CHECK(wisp__object_lock_is_held(&array->lock));
     size_t count = wisp__min(insertion->hole - insertion->index, most);
@@ -127,7 +128,8 @@ static int insert(wisp_thread *t, wisp_array *array, const size_t *index, const 
         wisp__object_lock_release(&array->lock);
         if (fits)
             return 0;
-        int error = wisp__array_grow(t, array, length < FIRST_CAPACITY ? FIRST_CAPACITY : 2 * length);
+        int error =
+            wisp__array_grow(t, array, length < FIRST_CAPACITY ? FIRST_CAPACITY : 2 * length);
         if (error)
             return error;
     }

@@ -1,8 +1,9 @@
 /* Purging is a chore of the table, so it ends when the map is dropped or emptied. A table whose
  * entries cannot die is purged only after removals, as an errand, which shrinks it.
  *
- * A flag says whether the table has its chore or errand. It changes under the table's lock, and only
- * once the work is on its list, so a child that is forked in between still gets that work done. */
+ * A flag says whether the table has its chore or errand. It changes under the table's lock, and
+ * only once the work is on its list, so a child that is forked in between still gets that work
+ * done. */
 #include "containers/map_purge.h"
 
 #include <errno.h>

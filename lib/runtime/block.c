@@ -18,19 +18,19 @@
 #define PIECE_BYTES (64 * WISP__KIB)
 
 /* A struct cannot start with its flexible member, so these are written out. */
-#define DEFINE_UNTYPED(linkage, T, element_kind, Element, init_hook, is_guarded) \
-    static struct wisp__type_state state_of_##T; \
-    linkage const wisp_type wisp_typeof_##T = { \
-        .name = #T, \
-        .size = sizeof(Element), \
-        .align = _Alignof(Element), \
-        WISP_FIELDS({.name = "contents", \
-                     .kind = (element_kind), \
-                     .size = sizeof(Element), \
-                     .flags = WISP_FIELD_FLEX | WISP__FIELD_ANY_BITS, \
-                     .guarded = (is_guarded)}), \
-        .init = (init_hook), \
-        .wisp__state = &state_of_##T, \
+#define DEFINE_UNTYPED(linkage, T, element_kind, Element, init_hook, is_guarded)                   \
+    static struct wisp__type_state state_of_##T;                                                   \
+    linkage const wisp_type wisp_typeof_##T = {                                                    \
+        .name = #T,                                                                                \
+        .size = sizeof(Element),                                                                   \
+        .align = _Alignof(Element),                                                                \
+        WISP_FIELDS({.name = "contents",                                                           \
+                     .kind = (element_kind),                                                       \
+                     .size = sizeof(Element),                                                      \
+                     .flags = WISP_FIELD_FLEX | WISP__FIELD_ANY_BITS,                              \
+                     .guarded = (is_guarded)}),                                                    \
+        .init = (init_hook),                                                                       \
+        .wisp__state = &state_of_##T,                                                              \
         .guarded = (is_guarded)}
 
 DEFINE_UNTYPED(, wisp_bytes, WISP_KIND_UINT, uint8_t, wisp__init_by_zeroing, false);
