@@ -235,16 +235,27 @@ void wisp__cursors_pile(struct wisp__cursors *pile, struct wisp__cursors *cursor
     _Static_assert(sizeof *pile <= sizeof *cursors->by_pool_number, "a pile fits in a cursor");
     memcpy(cursors->by_pool_number, pile, sizeof *pile);
     *pile = *cursors;
+    pile->uncounted_bytes = pile->floating_bytes = 0;
     *cursors = (struct wisp__cursors){0};
+}
+
+struct wisp__cursors wisp__cursors_unpile(struct wisp__cursors *pile)
+{
+    struct wisp__cursors top = *pile;
+    if (top.by_pool_number) {
+        memcpy(pile, top.by_pool_number, sizeof *pile);
+        top.by_pool_number[0] = (struct wisp__pool_cursor){0};
+    }
+    return top;
 }
 
 size_t wisp__cursors_revoke_pile(struct wisp__space *space, struct wisp__cursors *pile)
 {
     size_t freed = 0;
-    for (struct wisp__pool_cursor *top; (top = pile->by_pool_number);) {
-        freed += wisp__cursors_revoke(space, pile);
-        memcpy(pile, top, sizeof *pile);
-        wisp__free(top);
+    while (pile->by_pool_number) {
+        struct wisp__cursors top = wisp__cursors_unpile(pile);
+        freed += wisp__cursors_revoke(space, &top);
+        wisp__free(top.by_pool_number);
     }
     return freed;
 }

@@ -67,8 +67,12 @@ bool wisp__cursor_take_run(struct wisp__space *space, struct wisp__cursors *curs
  * trace or finalize a slot that never held an object. Gives the bytes freed. */
 size_t wisp__cursors_revoke(struct wisp__space *space, struct wisp__cursors *cursors);
 
-/* Moves cursors that are in use to `pile`, which starts as zero. This needs no memory. */
+/* Moves cursors that are in use to `pile`, which starts as zero, and forgets their counts of bytes.
+ * This needs no memory. */
 void wisp__cursors_pile(struct wisp__cursors *pile, struct wisp__cursors *cursors);
+
+/* Takes the newest set of cursors off the pile. It is empty if the pile is. */
+struct wisp__cursors wisp__cursors_unpile(struct wisp__cursors *pile);
 
 /* Revokes and frees every set of cursors on the pile. Gives the bytes freed in the heap. */
 size_t wisp__cursors_revoke_pile(struct wisp__space *space, struct wisp__cursors *pile);

@@ -37,12 +37,13 @@ void wisp__world_init(struct wisp__world *world, wisp_heap *heap, struct wisp__s
 }
 
 /* Stray bits can lead a concurrent marker to a reserved slot. Its plain store could then undo a
- * revocation, and make an object of the slot. So during a mark, that is left to the next pause. */
+ * revocation, and make an object of the slot. So during a mark, that is left to the next pause.
+ * The next thread to attach takes those cursors over, so the pile cannot outgrow the threads. */
 static void give_up_cursors(wisp_thread *t)
 {
     t->world->uncounted_bytes += t->cursors.uncounted_bytes;
     t->world->floating_bytes += t->cursors.floating_bytes;
-    if (t->cursors.first_active != 0 && wisp__needs_barrier(t->space))
+    if (t->cursors.first_active != 0 && wisp__is_tracing(t->space))
         wisp__cursors_pile(&t->world->left_cursors, &t->cursors);
     else
         wisp__cursors_revoke(t->space, &t->cursors);
@@ -170,6 +171,7 @@ static void join_world(void *arg)
     t->fast.barrier = wisp__needs_barrier(world->space);
     if (!t->internal) {
         atomic_fetch_add(&world->user_threads, 1);
+        t->cursors = wisp__cursors_unpile(&world->left_cursors);
         t->cursors.uncounted_bytes = world->uncounted_bytes;
         world->uncounted_bytes = 0;
     }
@@ -275,6 +277,8 @@ void wisp__world_after_fork(struct wisp__world *world)
     for (wisp_thread *t = world->threads, *next; t; t = next) {
         next = t->next;
         if (t->host != &this_host) {
+            /* They may be half changed, so no thread can take them over. No marker runs yet. */
+            wisp__cursors_revoke(world->space, &t->cursors);
             take_out_of_world(t);
             free_attachment(t);
         } else {

@@ -1,6 +1,7 @@
 /* What stands between a concurrent mark and its end: weak pointers, the threads' buffers, late
  * threads, fork and destruction. */
 #include "../core/reuse.h"
+#include "base/offheap.h"
 #include "collect/request.h"
 #include "fixture.h"
 
@@ -270,12 +271,21 @@ static bool fail_where_memory_ran_out(const char *resource)
     return is_out_of_memory && strcmp(resource, "malloc") == 0;
 }
 
+static void *make_one(wisp_thread *t)
+{
+    wisp_enter(t);
+    void *made = NEW(t, Unguarded);
+    wisp_leave(t);
+    return made;
+}
+
+static pthread_barrier_t all_have_made_one;
+
 static void *make_one_and_leave_without_memory(void *heap)
 {
     wisp_thread *t = need(wisp_attach(heap, "brief"));
-    wisp_enter(t);
-    char *made = (char *)NEW(t, Unguarded);
-    wisp_leave(t);
+    void *made = make_one(t);
+    pthread_barrier_wait(&all_have_made_one);
     is_out_of_memory = true;
     wisp_detach(t);
     return made;
@@ -284,21 +294,53 @@ static void *make_one_and_leave_without_memory(void *heap)
 /* Plays a marker that stray bits led to reserved slots, and that stores their marks late. */
 static void a_slot_of_a_thread_that_left_does_not_become_an_object(void)
 {
-    const long threads = 40;
+    pthread_t threads[40];
     wisp_thread *t = open_concurrent_heap();
     long before = atomic_load(&mortals_finalized);
     hold_a_collection_at(t, "mark.handles_read");
     wisp__test_should_fail = fail_where_memory_ran_out;
-    for (long i = 0; i < threads; i++) {
+    pthread_barrier_init(&all_have_made_one, NULL, COUNT_OF(threads));
+    for (size_t i = 0; i < COUNT_OF(threads); i++)
+        threads[i] = start_thread(make_one_and_leave_without_memory, t->heap);
+    for (size_t i = 0; i < COUNT_OF(threads); i++) {
         void *made;
-        REQUIRE(pthread_join(start_thread(make_one_and_leave_without_memory, t->heap), &made) == 0);
+        REQUIRE(pthread_join(threads[i], &made) == 0);
         atomic_store(&t->space->marks[wisp__granule_of(t->space, made) + 1],
                      t->space->marked_colour);
     }
+    pthread_barrier_destroy(&all_have_made_one);
     wisp__test_should_fail = (bool (*)(const char *))0;
     finish_mark(t);
     collect_fully(t);
-    CHECK_EQ(atomic_load(&mortals_finalized) - before, threads);
+    CHECK_EQ(atomic_load(&mortals_finalized) - before, COUNT_OF(threads));
+    close_heap(t);
+}
+
+enum {
+    TASKS = 2000
+};
+
+static void *attach_for_each_task(void *heap)
+{
+    for (int i = 0; i < TASKS; i++) {
+        wisp_thread *t = need(wisp_attach(heap, "brief"));
+        make_one(t);
+        wisp_detach(t);
+    }
+    return NULL;
+}
+
+static void attaching_for_each_task_piles_up_no_cursors_during_a_mark(void)
+{
+    wisp_thread *t = open_concurrent_heap();
+    long finalized_before = atomic_load(&mortals_finalized);
+    hold_a_collection_at(t, "mark.handles_read");
+    size_t bytes_before = wisp__offheap_bytes();
+    join_thread(start_thread(attach_for_each_task, t->heap));
+    CHECK(wisp__offheap_bytes() < bytes_before + WISP__MIB);
+    finish_mark(t);
+    collect_fully(t);
+    CHECK_EQ(atomic_load(&mortals_finalized) - finalized_before, TASKS);
     close_heap(t);
 }
 
@@ -548,6 +590,7 @@ int main(void)
     TAP_RUN(hundreds_of_part_full_buffers_leave_the_pauses_short);
     TAP_RUN(a_fork_loses_a_thread_at_each_step_of_its_barrier);
     TAP_RUN(a_slot_of_a_thread_that_left_does_not_become_an_object);
+    TAP_RUN(attaching_for_each_task_piles_up_no_cursors_during_a_mark);
     TAP_RUN(a_child_does_not_trace_a_reserved_slot_that_the_marker_had_queued);
     TAP_RUN(a_fork_comes_while_the_finalizable_are_being_found);
     TAP_RUN(the_heap_is_destroyed_in_the_middle_of_a_mark);
