@@ -23,6 +23,18 @@
 /* For code that reads whole stacks, red zones and other threads' frames included. */
 #define WISP__READS_STACKS __attribute__((no_sanitize_address, no_sanitize_thread))
 
+/* Reads a word of a C++ class or a block, where a thread outside its scope may be writing a plain
+ * value. The load is sequentially consistent, except under TSan, which would check an atomic one.
+ */
+WISP__READS_STACKS static inline const void *wisp__read_any_bits(const void *word)
+{
+#ifdef WISP__TSAN
+    return *(const void *const volatile *)word;
+#else
+    return __atomic_load_n((const void *const *)word, __ATOMIC_SEQ_CST);
+#endif
+}
+
 /* For orderings whose accesses on both sides are atomic, or annotated: TSan ignores fences. */
 static inline __attribute__((always_inline)) void wisp__fence(memory_order order)
 {

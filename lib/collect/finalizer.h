@@ -5,7 +5,7 @@
  * - A queued object is a root. The thread takes it off the queue inside a scope, and from then on
  *   its own local keeps the object alive.
  * - Only the thread that ends a sweep, or that destroys the heap, adds to the queue.
- * - The counters are sequentially consistent. */
+ * - The counters are sequentially consistent, except that `run` is stored with a release. */
 #ifndef WISP_COLLECT_FINALIZER_H
 #define WISP_COLLECT_FINALIZER_H
 

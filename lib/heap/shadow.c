@@ -8,10 +8,9 @@ static _Atomic uint16_t *record_of(const struct wisp__space *space, const void *
     return &space->shadow[((uintptr_t)field - (uintptr_t)space->base) / sizeof(void *)];
 }
 
-/* In a C++ class the word may be a plain value, which threads outside any scope can be writing. */
-WISP__READS_STACKS static uint16_t digest(const void *field)
+static uint16_t digest(const void *field)
 {
-    return (uint16_t)wisp__mix(__atomic_load_n((const uintptr_t *)field, __ATOMIC_SEQ_CST));
+    return (uint16_t)wisp__mix((uintptr_t)wisp__read_any_bits(field));
 }
 
 /* Two threads may store to one field at once. Each repeats until the field has held still across

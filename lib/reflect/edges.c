@@ -10,12 +10,6 @@
 static void walk_struct(struct wisp__edge_walker *walker, const wisp_type *type, char *self,
                         size_t bytes, const struct wisp__edge_path *outer);
 
-/* A thread in a blocking region may be writing plain values among such words, as on its stack. */
-WISP__READS_STACKS static const void *read_any_bits(void *const volatile *word)
-{
-    return *word;
-}
-
 static void walk_field(struct wisp__edge_walker *walker, struct wisp__edge_path *path, char *first,
                        size_t count)
 {
@@ -23,7 +17,8 @@ static void walk_field(struct wisp__edge_walker *walker, struct wisp__edge_path 
     if (wisp__field_is_strong(field)) {
         for (; path->index < count; path->index++) {
             void **word = (void **)first + path->index;
-            const void *target = field->flags & WISP__FIELD_ANY_BITS ? read_any_bits(word) : *word;
+            const void *target =
+                field->flags & WISP__FIELD_ANY_BITS ? wisp__read_any_bits(word) : *word;
             if (target)
                 walker->visit(walker, &(struct wisp__edge){target, path, NULL, word});
         }
