@@ -10,8 +10,8 @@ AC_ARG_WITH([jemalloc],
             [AS_HELP_STRING([--without-jemalloc],
                             [take off-heap memory from malloc: for dlopen and ThreadSanitizer])])
 AS_IF([test "$with_jemalloc" != no], [
-    PKG_CHECK_MODULES([OFFHEAP], [jemalloc >= 5], [],
-        [AC_MSG_ERROR([jemalloc is missing: install the package libjemalloc-dev (jemalloc-devel on Fedora), or pass --without-jemalloc])])
+    PKG_CHECK_MODULES([OFFHEAP], [jemalloc >= 5.1], [],
+        [AC_MSG_ERROR([jemalloc 5.1 or later is missing: install the package libjemalloc-dev (jemalloc-devel on Fedora), or pass --without-jemalloc])])
     AC_MSG_CHECKING([for a jemalloc archive to embed])
     wisp_archive=`$PKG_CONFIG --variable=libdir jemalloc`/libjemalloc_pic.a
     AS_IF([test -f "$wisp_archive" && test -n "$OBJCOPY"], [

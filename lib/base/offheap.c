@@ -58,10 +58,12 @@ ssize_t wisp__je_readlink(const char *path, const char *target, size_t capacity)
 #pragma GCC visibility pop
 
 /* Few arenas and no thread caches, so that a purge reaches all that is free. The program break is
- * the C library's. */
+ * the C library's. By default a small block is not cut from a large free range, so each mark would
+ * touch new memory for its batches, which the footprint does not count once they are freed. */
 const char *wisp__je_getenv(const char *name)
 {
-    return strcmp(name, "MALLOC_CONF") == 0 ? "narenas:1,tcache:false,dss:disabled" : NULL;
+    static const char options[] = "narenas:1,tcache:false,dss:disabled,lg_extent_max_active_fit:64";
+    return strcmp(name, "MALLOC_CONF") == 0 ? options : NULL;
 }
 
 const char *wisp__je_secure_getenv(const char *name)

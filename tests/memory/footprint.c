@@ -2,6 +2,7 @@
 #include "../core/gates.h"
 #include "../core/reuse.h"
 #include "../faults/process.h"
+#include "base/offheap.h"
 #include "heap/holes.h"
 #include "heap/scavenge.h"
 #include "load.h"
@@ -74,6 +75,28 @@ static void the_footprint_follows_the_resident_size(void)
     keep_blocks(t, 56 * MIB);
     check_footprint_is_resident(t);
     close_heap(t);
+}
+
+/* As the batches of mark after mark. The footprint does not count what has been freed. */
+static void freed_off_heap_memory_is_used_again(void)
+{
+    enum {
+        BATCH_BYTES = 16 * KIB + 16
+    };
+    static void *batches[400];
+    if (!begin_measuring())
+        return;
+    for (int mark = 0; mark < 20; mark++) {
+        for (size_t i = 0; i < COUNT_OF(batches); i++) {
+            batches[i] = wisp__malloc(BATCH_BYTES);
+            REQUIRE(batches[i]);
+            memset(batches[i], 1, BATCH_BYTES);
+        }
+        CHECK_AT_MOST(resident_bytes(), 2 * COUNT_OF(batches) * BATCH_BYTES);
+        for (size_t i = 0; i < COUNT_OF(batches); i++)
+            wisp__free(batches[i]);
+    }
+    wisp__offheap_purge();
 }
 
 /* As an array that grows: it seldom fits where it was before, so those pages must go back. */
@@ -262,6 +285,7 @@ int main(void)
     ignore_verify_and_torture();
     install_gates();
     TAP_RUN(the_footprint_follows_the_resident_size);
+    TAP_RUN(freed_off_heap_memory_is_used_again);
     TAP_RUN(large_objects_of_growing_size_stay_inside_the_container);
     TAP_RUN(free_pages_past_the_soft_limit_go_back_at_once);
     TAP_RUN(sparse_pages_get_holes_with_no_call);
