@@ -5,6 +5,8 @@
 /* With no limit near, a small heap reaches the top level of debt after this much. */
 #define LEAST_RUNWAY_BYTES (256 * WISP__MIB)
 #define LEAST_MARKING_RUNWAY_BYTES (32 * WISP__MIB)
+/* Some debts reach the top level this far along the way from the soft limit to the ceiling. */
+#define EARLY_GAP_PERCENT 40
 /* Allocating a KiB takes about this long, so level 1 halves a thread's speed. */
 #define BASE_PRICE_NS_PER_KIB 100
 #define DEFAULT_IDLE_NS (10 * WISP__SECOND)
@@ -122,13 +124,15 @@ struct wisp__verdict wisp__policy_judge(const struct wisp__load *load, uint64_t 
     uint64_t debt = wisp__less(load->grown_bytes, allowed);
     unsigned level = level_of(load, debt, past_limit, 100);
     /* A marker that is behind is sure to finish, and sooner with help. So its runway is short. */
-    unsigned marking_level = level_on(wisp__max(allowed, LEAST_MARKING_RUNWAY_BYTES), debt);
+    uint64_t marking_level =
+        wisp__max(level_on(wisp__max(allowed, LEAST_MARKING_RUNWAY_BYTES), debt),
+                  level_of(load, debt, past_limit, EARLY_GAP_PERCENT));
     return (struct wisp__verdict){.is_due = true,
                                   .by_limit = !by_growth,
                                   .is_long_due = (by_limit && !load->is_concurrent) ||
                                                  past_limit != 0 || debt >= allowed,
                                   .level = level,
-                                  .marking_level = (unsigned)wisp__max(level, marking_level),
+                                  .marking_level = (unsigned)marking_level,
                                   .percent = 100};
 }
 
@@ -138,7 +142,15 @@ unsigned wisp__policy_backlog_level(const struct wisp__load *load, uint64_t back
 {
     uint64_t past_limit = wisp__less(load->busy_bytes, load->soft_limit_bytes);
     return level_of(load, wisp__less(backlog_bytes, distance(load)),
-                    wisp__min(backlog_bytes, past_limit), 40);
+                    wisp__min(backlog_bytes, past_limit), EARLY_GAP_PERCENT);
+}
+
+/* Such an object takes a new page, which its survivors then keep in use for many cycles. So the
+ * debt is the free slots that have already piled up past the limit. */
+unsigned wisp__policy_withheld_level(const struct wisp__load *load)
+{
+    uint64_t past_limit = wisp__less(load->busy_bytes, load->soft_limit_bytes);
+    return level_of(load, 0, wisp__min(load->reusable_bytes, past_limit), EARLY_GAP_PERCENT);
 }
 
 uint64_t wisp__policy_price(unsigned level, uint64_t bytes)

@@ -65,6 +65,9 @@ struct wisp__verdict wisp__policy_judge(const struct wisp__load *load, uint64_t 
 /* The level of the debt that `backlog_bytes` behind the finalizers amount to. */
 unsigned wisp__policy_backlog_level(const struct wisp__load *load, uint64_t backlog_bytes);
 
+/* The level of the debt for a small object, while a concurrent mark withholds the free slots. */
+unsigned wisp__policy_withheld_level(const struct wisp__load *load);
+
 /* The time that a thread owes for allocating `bytes`. At most a second. */
 uint64_t wisp__policy_price(unsigned level, uint64_t bytes);
 

@@ -580,6 +580,42 @@ static void inspections_in_the_middle_of_a_mark_see_a_whole_one(void)
     }
 }
 
+static void make_a_few_pages_of_cells(wisp_thread *t, Errand *errand)
+{
+    (void)errand;
+    new_chain(t, 4 * WISP__PAGE_BYTES / sizeof(Cell), NULL);
+}
+
+/* Half of 16 MiB is free slots, which cannot be used until the sweep. */
+static bool is_slowed_before_the_sweep(size_t soft_limit_bytes)
+{
+    wisp_thread *t = open_concurrent_heap();
+    skip_quarantine(t);
+    wisp_enter(t);
+    for (Cell *cell = keep(t, new_chain(t, 16 * MIB / sizeof(Cell), NULL)); cell; cell = cell->next)
+        WISP_STORE(t, cell->next, cell->next->next);
+    wisp_leave(t);
+    CHECK_EQ(wisp_collect(t), 0);
+    Errand errand = {.call = make_a_few_pages_of_cells};
+    prepare_errand(t, &errand);
+    hold_a_collection_at(t, "cycle.dead_found");
+    REQUIRE(state_of(t) == WISP__DOOMING);
+    atomic_store(&t->heap->collector.account.soft_limit_bytes, soft_limit_bytes);
+    atomic_store(&errand.may_start, true);
+    WAIT_UNTIL(atomic_load(&errand.done) || stats_of(t).slowed_by_limit_ns != 0);
+    bool is_slowed = stats_of(t).slowed_by_limit_ns != 0;
+    finish_mark(t);
+    finish_errand(&errand);
+    close_heap(t);
+    return is_slowed;
+}
+
+static void past_the_soft_limit_new_pages_are_dear_while_free_slots_are_withheld(void)
+{
+    CHECK(is_slowed_before_the_sweep(12 * MIB));
+    CHECK(!is_slowed_before_the_sweep(256 * MIB));
+}
+
 int main(void)
 {
     begin_tests();
@@ -593,6 +629,7 @@ int main(void)
     TAP_RUN(attaching_for_each_task_piles_up_no_cursors_during_a_mark);
     TAP_RUN(a_child_does_not_trace_a_reserved_slot_that_the_marker_had_queued);
     TAP_RUN(a_fork_comes_while_the_finalizable_are_being_found);
+    TAP_RUN(past_the_soft_limit_new_pages_are_dear_while_free_slots_are_withheld);
     TAP_RUN(the_heap_is_destroyed_in_the_middle_of_a_mark);
     TAP_RUN(the_last_pause_is_postponed_for_seconds);
     TAP_RUN(marking_after_a_postponed_stop_uses_up_no_patience);

@@ -215,6 +215,28 @@ static void a_backlog_stays_within_a_third_above_the_soft_limit(void)
     }
 }
 
+/* Each cycle's wait for the sweep adds pages that then stay in use, at whatever speed is paid for.
+ */
+static void withheld_slots_do_not_pile_up_to_the_ceiling(void)
+{
+    for (int i = 0; i < LOADS; i++) {
+        uint64_t container = any_size(512 * MIB, 8 * WISP__GIB);
+        Model heap = {.growth_percent = 100, .soft_limit = container / 4 * 3};
+        heap.live = container / 100 * (10 + tap_random(&seed) % 80);
+        uint64_t wait_ns = any_size(10 * WISP__US, 10 * WISP__MS);
+        for (int cycle = 0; cycle < 1000; cycle++) {
+            for (uint64_t ns = 0; ns < wait_ns;) {
+                struct wisp__load load = load_of(&heap);
+                unsigned level = wisp__policy_withheld_level(&load);
+                CHECK(level == 0 || (heap.free_slots != 0 && footprint(&heap) > heap.soft_limit));
+                ns += 3 * WISP__US + wisp__policy_price(level, WISP__PAGE_BYTES);
+                heap.free_slots += ns < wait_ns ? WISP__PAGE_BYTES : 0;
+            }
+        }
+        CHECK_AT_MOST(footprint(&heap), container);
+    }
+}
+
 static void prices_and_patience_rise_but_never_freeze_a_thread(void)
 {
     CHECK_EQ(wisp__policy_price(0, UINT64_MAX), 0);
@@ -267,6 +289,7 @@ static void extreme_settings_neither_trap_nor_wrap(void)
         CHECK(verdict.is_due ? verdict.percent == 100 : verdict.percent < 100);
         CHECK(!verdict.is_due || wisp__policy_judge(&load, any_count()).is_due);
         CHECK_AT_MOST(wisp__policy_backlog_level(&load, any_count()), WISP__TOP_DEBT_LEVEL);
+        CHECK_AT_MOST(wisp__policy_withheld_level(&load), WISP__TOP_DEBT_LEVEL);
         uint64_t drop = wisp__policy_bytes_to_drop(load.soft_limit_bytes, load.cost_bytes,
                                                    load.fragmented_bytes);
         CHECK_AT_MOST(drop, load.cost_bytes);
@@ -325,6 +348,7 @@ int main(void)
     TAP_RUN(debt_bounds_a_heap_that_cannot_collect);
     TAP_RUN(a_backlog_costs_more_as_it_grows);
     TAP_RUN(a_backlog_stays_within_a_third_above_the_soft_limit);
+    TAP_RUN(withheld_slots_do_not_pile_up_to_the_ceiling);
     TAP_RUN(prices_and_patience_rise_but_never_freeze_a_thread);
     TAP_RUN(a_rest_is_no_longer_than_its_pause);
     TAP_RUN(extreme_settings_neither_trap_nor_wrap);
