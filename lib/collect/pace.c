@@ -136,20 +136,6 @@ static bool work_toward_collection(struct wisp__collector *collector, wisp_threa
     return false;
 }
 
-/* From a concurrent mark's last pause until its sweep, the pools are empty. A small object then
- * takes a new page, and so pays for one. */
-static void pay_for_withheld_slots(struct wisp__collector *collector, wisp_thread *t)
-{
-    struct wisp__cycle *cycle = &collector->cycle;
-    struct bill bill = {.bytes = WISP__PAGE_BYTES};
-    while (wisp__cycle_state(cycle) == WISP__DOOMING && !wisp__is_postponed(cycle)) {
-        struct wisp__load load = wisp__account_load(&collector->account);
-        unsigned level = wisp__policy_withheld_level(&load);
-        if (!pay_instalment(collector, t, &bill, level, WISP__SLOWED_BY_LIMIT, SHORTEST_NAP_NS))
-            return;
-    }
-}
-
 void wisp__pace(struct wisp__collector *collector, wisp_thread *t, size_t large_bytes,
                 size_t external_bytes)
 {
@@ -158,8 +144,6 @@ void wisp__pace(struct wisp__collector *collector, wisp_thread *t, size_t large_
     /* A forked child that allocates needs its idle collections and its scavenger back. */
     bool has_background = wisp__worker_start(&collector->background) == 0;
     struct bill bill = {.bytes = count_allocation(collector, t) + large_bytes + external_bytes};
-    if (large_bytes == 0 && external_bytes == 0)
-        pay_for_withheld_slots(collector, t);
     for (bool again = true; again;) {
         bool was_idle = wisp__cycle_state(cycle) <= WISP__STOPPING;
         uint64_t started = wisp__collections_started(cycle);
@@ -189,6 +173,19 @@ void wisp__pace_without_parking(struct wisp__collector *collector, wisp_thread *
     if (verdict.is_due && !wisp__is_marking(&collector->cycle) &&
         (!verdict.by_limit || wisp__now() >= wisp__account_rest_ends_at(&collector->account)))
         wisp__request_collection(collector, WISP__CAUSE_GROWTH);
+}
+
+void wisp__pace_withheld_slots(struct wisp__collector *collector, wisp_thread *t)
+{
+    WISP__CHECK(wisp__in_scope(t));
+    struct wisp__cycle *cycle = &collector->cycle;
+    struct bill bill = {.bytes = WISP__PAGE_BYTES};
+    while (wisp__cycle_state(cycle) == WISP__DOOMING && !wisp__is_postponed(cycle)) {
+        struct wisp__load load = wisp__account_load(&collector->account);
+        unsigned level = wisp__policy_withheld_level(&load);
+        if (!pay_instalment(collector, t, &bill, level, WISP__SLOWED_BY_LIMIT, SHORTEST_NAP_NS))
+            return;
+    }
 }
 
 bool wisp__pace_finalizers(struct wisp__collector *collector, wisp_thread *t, size_t bytes)
