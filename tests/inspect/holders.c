@@ -366,7 +366,10 @@ static void a_shortcut_to_an_old_object_moves_no_row(void)
         fill_array(t, zone->items[i] = new_holder(t, WISP_TYPEOF(Player)), 100);
     worker.heap = wisp_thread_heap(t);
     worker.target = wisp_weak_of(t, zone);
+    /* In a scope, a stale word on this stack could hold storage that an array has outgrown. */
+    wisp_leave(t);
     wisp_census *before = need(wisp_census_take_by_holder(t));
+    wisp_enter(t);
     for (size_t i = 0; i < 10; i++) {
         CHECK_EQ(wisp_array_push_ref(t, server->hotbar, new_item(t, zone->items[i])), 0);
         named_root(t, zone->items[i], "timer");
