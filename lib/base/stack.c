@@ -43,3 +43,8 @@ wisp__stack_pop(struct wisp__stack *stack)
 #endif
     return (struct wisp__stack_entry *)entry;
 }
+
+__attribute__((no_sanitize_thread)) bool wisp__stack_is_empty(const struct wisp__stack *stack)
+{
+    return !ck_pr_load_ptr(&((const ck_stack_t *)stack)->head);
+}

@@ -4,6 +4,8 @@
 #ifndef WISP_BASE_STACK_H
 #define WISP_BASE_STACK_H
 
+#include <stdbool.h>
+
 struct wisp__stack_entry {
     void *next;
 };
@@ -17,5 +19,7 @@ void wisp__stack_init(struct wisp__stack *stack);
 void wisp__stack_push(struct wisp__stack *stack, struct wisp__stack_entry *entry);
 /* NULL if it is empty. */
 struct wisp__stack_entry *wisp__stack_pop(struct wisp__stack *stack);
+/* Only a hint, which orders nothing: another thread may push or pop at once. */
+bool wisp__stack_is_empty(const struct wisp__stack *stack);
 
 #endif

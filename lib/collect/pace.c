@@ -3,6 +3,7 @@
 #include "base/check.h"
 #include "base/testing.h"
 #include "collect/request.h"
+#include "heap/pool.h"
 #include "heap/scavenge.h"
 #include "world/suspend.h"
 
@@ -175,12 +176,14 @@ void wisp__pace_without_parking(struct wisp__collector *collector, wisp_thread *
         wisp__request_collection(collector, WISP__CAUSE_GROWTH);
 }
 
-void wisp__pace_withheld_slots(struct wisp__collector *collector, wisp_thread *t)
+void wisp__pace_withheld_slots(struct wisp__collector *collector, wisp_thread *t,
+                               const struct wisp__pool *pool)
 {
     WISP__CHECK(wisp__in_scope(t));
     struct wisp__cycle *cycle = &collector->cycle;
     struct bill bill = {.bytes = WISP__PAGE_BYTES};
-    while (wisp__cycle_state(cycle) == WISP__DOOMING && !wisp__is_postponed(cycle)) {
+    while (wisp__cycle_state(cycle) == WISP__DOOMING && !wisp__is_postponed(cycle) &&
+           wisp__stack_is_empty(&pool->pages)) {
         struct wisp__load load = wisp__account_load(&collector->account);
         unsigned level = wisp__policy_withheld_level(&load);
         if (!pay_instalment(collector, t, &bill, level, WISP__SLOWED_BY_LIMIT, SHORTEST_NAP_NS))

@@ -17,9 +17,11 @@ void wisp__pace_without_parking(struct wisp__collector *collector, wisp_thread *
  * to the finalizers' backlog. False if that is not large enough to slow it. May park and sleep. */
 bool wisp__pace_finalizers(struct wisp__collector *collector, wisp_thread *t, size_t bytes);
 
-/* Just before a thread takes a window. From a concurrent mark's last pause until its sweep the
- * pools are empty, so that takes a new page, and past the soft limit the thread pays for one. */
-void wisp__pace_withheld_slots(struct wisp__collector *collector, wisp_thread *t);
+/* Just before a thread takes a window from `pool`. A concurrent mark empties the pools in its last
+ * pause. Until its sweep, a thread that needs a new page past the soft limit pays for that page. In
+ * a scope; may park and sleep. */
+void wisp__pace_withheld_slots(struct wisp__collector *collector, wisp_thread *t,
+                               const struct wisp__pool *pool);
 
 /* Gives back the free pages that the soft limit has no room for. In a scope; may park. */
 void wisp__shed_free_pages(struct wisp__collector *collector, wisp_thread *t);

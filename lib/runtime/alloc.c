@@ -98,7 +98,7 @@ static void *new_from_pages(wisp_thread *t, struct wisp__pool_cursor *cursor,
         t->bytes_since_finalizable += placement.slot_bytes;
     wisp__safepoint(t);
     if (!is_large)
-        wisp__pace_withheld_slots(collector, t);
+        wisp__pace_withheld_slots(collector, t, need.pool);
     if (!wisp__find_room(t, &need))
         return NULL;
     /* Before a large object's pages are touched, the free ones that it could not use go back. */

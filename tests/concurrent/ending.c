@@ -580,14 +580,14 @@ static void inspections_in_the_middle_of_a_mark_see_a_whole_one(void)
     }
 }
 
-static void make_a_few_pages_of_cells(wisp_thread *t, Errand *errand)
+static void make_a_quarter_page_of_cells(wisp_thread *t, Errand *errand)
 {
     (void)errand;
-    new_chain(t, 4 * WISP__PAGE_BYTES / sizeof(Cell), NULL);
+    new_chain(t, WISP__PAGE_BYTES / 4 / sizeof(Cell), NULL);
 }
 
 /* Half of 16 MiB is free slots, which cannot be used until the sweep. */
-static bool is_slowed_before_the_sweep(size_t soft_limit_bytes)
+static bool is_slowed_before_the_sweep(size_t soft_limit_bytes, bool has_new_page)
 {
     wisp_thread *t = open_concurrent_heap();
     skip_quarantine(t);
@@ -596,10 +596,13 @@ static bool is_slowed_before_the_sweep(size_t soft_limit_bytes)
         WISP_STORE(t, cell->next, cell->next->next);
     wisp_leave(t);
     CHECK_EQ(wisp_collect(t), 0);
-    Errand errand = {.call = make_a_few_pages_of_cells};
+    Errand errand = {.call = make_a_quarter_page_of_cells};
     prepare_errand(t, &errand);
     hold_a_collection_at(t, "cycle.dead_found");
     REQUIRE(state_of(t) == WISP__DOOMING);
+    wisp_enter(t);
+    new_chain(t, has_new_page, NULL);
+    wisp_leave(t);
     atomic_store(&t->heap->collector.account.soft_limit_bytes, soft_limit_bytes);
     atomic_store(&errand.may_start, true);
     WAIT_UNTIL(atomic_load(&errand.done) || stats_of(t).slowed_by_limit_ns != 0);
@@ -612,8 +615,9 @@ static bool is_slowed_before_the_sweep(size_t soft_limit_bytes)
 
 static void past_the_soft_limit_new_pages_are_dear_while_free_slots_are_withheld(void)
 {
-    CHECK(is_slowed_before_the_sweep(12 * MIB));
-    CHECK(!is_slowed_before_the_sweep(256 * MIB));
+    CHECK(is_slowed_before_the_sweep(12 * MIB, false));
+    CHECK(!is_slowed_before_the_sweep(12 * MIB, true));
+    CHECK(!is_slowed_before_the_sweep(256 * MIB, false));
 }
 
 int main(void)
