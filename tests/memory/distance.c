@@ -77,6 +77,27 @@ static void a_root_range_lengthens_the_distance_while_it_is_there(void)
     close_heap(t);
 }
 
+static uint64_t cost_of_a_root_range(uint32_t concurrent)
+{
+    static void *table[64 * KIB];
+    wisp_config config = quiet_config();
+    config.concurrent = concurrent;
+    wisp_thread *t = open_heap(&config);
+    REQUIRE(wisp_root_source_range(t->heap, "table", (void *)table, COUNT_OF(table)));
+    CHECK_EQ(wisp_collect(t), 0);
+    uint64_t cost = wisp__account_load(&t->heap->collector.account).cost_bytes;
+    close_heap(t);
+    return cost;
+}
+
+static void roots_that_two_pauses_read_count_twice(void)
+{
+    if (marks_concurrently())
+        tap_skip("it compares the two ways of marking");
+    else
+        CHECK_AT_MOST(cost_of_a_root_range(0) / 10 * 19, cost_of_a_root_range(1));
+}
+
 static void sparse_pages_lengthen_the_distance(void)
 {
     wisp_thread *t = open_with_soft_limit(SIZE_MAX);
@@ -194,6 +215,7 @@ int main(void)
     TAP_RUN(an_empty_heap_collects_often);
     TAP_RUN(stacks_lengthen_the_distance);
     TAP_RUN(a_root_range_lengthens_the_distance_while_it_is_there);
+    TAP_RUN(roots_that_two_pauses_read_count_twice);
     TAP_RUN(sparse_pages_lengthen_the_distance);
     TAP_RUN(growth_and_the_soft_limit_change_while_running);
     TAP_RUN(a_limit_below_the_footprint_collects_a_heap_at_rest);
