@@ -1,4 +1,4 @@
-/* Making an array, and copying its elements to new storage. */
+/* Making an array, and the calls that give it new storage: growing, copying and sorting. */
 #include <string.h>
 
 #include <wisp/atomic.h>
@@ -6,6 +6,7 @@
 
 #include "base/shared_bytes.h"
 #include "containers/array_checks.h"
+#include "containers/array_sort.h"
 
 _Static_assert(offsetof(wisp_array, storage) == offsetof(struct wisp__array, storage) &&
                    offsetof(wisp_array, version) == offsetof(struct wisp__array, version) &&
@@ -131,6 +132,60 @@ int wisp_array_reserve(wisp_thread *t, wisp_array *array, size_t capacity)
     if (error || capacity <= capacity_of(WISP_LOAD(array->storage)))
         return error;
     return wisp__array_grow(t, array, capacity);
+}
+
+/* Every change to an array changes one of these, and none is undone without changing another. The
+ * storage's address cannot be used again while the stamp holds it. */
+struct stamp {
+    const wisp_array_storage *storage;
+    uint64_t version;
+    size_t length;
+};
+
+static struct stamp lock_and_stamp(wisp_thread *t, wisp_array *array)
+{
+    lock_or_park(t, array);
+    /* Relaxed: it changes only under the lock. */
+    return (struct stamp){array->storage,
+                          atomic_load_explicit(&array->version, memory_order_relaxed),
+                          length_of(array->storage)};
+}
+
+static int changed_in_sort(void)
+{
+    return wisp__fail(EAGAIN, "wisp_array_sort: the array was changed while it was being sorted");
+}
+
+int wisp_array_sort(wisp_thread *t, wisp_array *array, const wisp_field *as,
+                    wisp_array_compare_fn *compare, void *arg)
+{
+    int error = check_outgoing(t, __func__, array, as, array);
+    if (error)
+        return error;
+    if (!compare)
+        return wisp__fail(EINVAL, "%s: the comparison is NULL", __func__);
+    struct stamp before = lock_and_stamp(t, array);
+    wisp__object_lock_release(&array->lock);
+    if (before.length < 2)
+        return 0;
+    wisp__step("array.sort_began");
+    wisp_array *copy = wisp_array_copy(t, array);
+    wisp_array_storage *sorted =
+        copy ? wisp__array_storage_new(t, array->class, capacity_of(before.storage)) : NULL;
+    if (!sorted)
+        return errno;
+    if (length_of(copy->storage) != before.length)
+        return changed_in_sort();
+    wisp__array_sort(t, array->class, copy->storage, sorted, before.length, compare, arg);
+    set_length(sorted, before.length);
+
+    struct stamp now = lock_and_stamp(t, array);
+    bool is_unchanged = now.storage == before.storage && now.version == before.version &&
+                        now.length == before.length;
+    if (is_unchanged)
+        WISP_STORE(t, array->storage, sorted);
+    wisp__object_lock_release(&array->lock);
+    return is_unchanged ? 0 : changed_in_sort();
 }
 
 const wisp_field *wisp_array_element(const wisp_array *array)

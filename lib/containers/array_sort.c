@@ -5,12 +5,14 @@
  * - At each safepoint every element is whole in at least one of the two, and locals hold both.
  * - Each move takes the barrier, since a mark may start at any comparison.
  * - A comparison only chooses which run gives the next element, so no answer can lose one. */
+#include "containers/array_sort.h"
+
 #include <string.h>
 
-#include <wisp/atomic.h>
 #include <wisp/object.h>
 
-#include "containers/array_checks.h"
+#include "world/require.h"
+#include "world/suspend.h"
 
 struct sort {
     wisp_thread *t;
@@ -78,68 +80,12 @@ static void sort_into(const struct sort *sort, char *to, char *other, size_t cou
         merge(sort, to, other, middle, other + count * size, size);
 }
 
-/* Writes the first `count` elements of `source` to `sorted`, in order, and overwrites `source` as
- * it goes. `count` is not zero, and no other thread has either storage. May park. */
-static void sort_storage(wisp_thread *t, const struct wisp__array_class *class,
-                         wisp_array_storage *source, wisp_array_storage *sorted, size_t count,
-                         wisp_array_compare_fn *compare, void *arg)
+void wisp__array_sort(wisp_thread *t, const struct wisp__array_class *class,
+                      wisp_array_storage *source, wisp_array_storage *sorted, size_t count,
+                      wisp_array_compare_fn *compare, void *arg)
 {
     struct sort sort = {t, class, compare, arg, t->fast.depth, t->regions.count};
     sort_into(&sort, wisp__array_item(class, sorted, 0), wisp__array_item(class, source, 0), count,
               true);
     WISP_KEEP(source);
-}
-
-/* Every change to an array changes one of these, and none is undone without changing another. The
- * storage's address cannot be used again while the stamp holds it. */
-struct stamp {
-    const wisp_array_storage *storage;
-    uint64_t version;
-    size_t length;
-};
-
-static struct stamp lock_and_stamp(wisp_thread *t, wisp_array *array)
-{
-    lock_or_park(t, array);
-    /* Relaxed: it changes only under the lock. */
-    return (struct stamp){array->storage,
-                          atomic_load_explicit(&array->version, memory_order_relaxed),
-                          length_of(array->storage)};
-}
-
-static int changed_in_sort(void)
-{
-    return wisp__fail(EAGAIN, "wisp_array_sort: the array was changed while it was being sorted");
-}
-
-int wisp_array_sort(wisp_thread *t, wisp_array *array, const wisp_field *as,
-                    wisp_array_compare_fn *compare, void *arg)
-{
-    int error = check_outgoing(t, __func__, array, as, array);
-    if (error)
-        return error;
-    if (!compare)
-        return wisp__fail(EINVAL, "%s: the comparison is NULL", __func__);
-    struct stamp before = lock_and_stamp(t, array);
-    wisp__object_lock_release(&array->lock);
-    if (before.length < 2)
-        return 0;
-    wisp__step("array.sort_began");
-    wisp_array *copy = wisp_array_copy(t, array);
-    wisp_array_storage *sorted =
-        copy ? wisp__array_storage_new(t, array->class, capacity_of(before.storage)) : NULL;
-    if (!sorted)
-        return errno;
-    if (length_of(copy->storage) != before.length)
-        return changed_in_sort();
-    sort_storage(t, array->class, copy->storage, sorted, before.length, compare, arg);
-    set_length(sorted, before.length);
-
-    struct stamp now = lock_and_stamp(t, array);
-    bool is_unchanged = now.storage == before.storage && now.version == before.version &&
-                        now.length == before.length;
-    if (is_unchanged)
-        WISP_STORE(t, array->storage, sorted);
-    wisp__object_lock_release(&array->lock);
-    return is_unchanged ? 0 : changed_in_sort();
 }
