@@ -24,8 +24,7 @@
 #define WISP__READS_STACKS __attribute__((no_sanitize_address, no_sanitize_thread))
 
 /* Reads a word of a C++ class or a block, where a thread outside its scope may be writing a plain
- * value. The load is sequentially consistent, except under TSan, which would check an atomic one.
- */
+ * value. The load is sequentially consistent, except under TSan, which checks atomic loads. */
 WISP__READS_STACKS static inline const void *wisp__read_any_bits(const void *word)
 {
 #ifdef WISP__TSAN

@@ -50,8 +50,7 @@ static void read_stacks_and_sources(struct wisp__marking *marking)
 {
     wisp__roots_visit_changed(&marking->world->roots, mark_handle, marking->team->lead);
     struct wisp__root_work work = visit_roots(marking, ROOTS_OF_EACH_PAUSE);
-    /* Every concurrent mark reads them twice. Further pauses do not show what the next will need.
-     */
+    /* Every concurrent mark reads them twice. Any further pauses may not recur. */
     size_t readings = wisp__min(marking->pauses, 2);
     marking->costs.threads = readings * work.threads;
     marking->costs.stack_bytes = readings * work.stack_bytes;
