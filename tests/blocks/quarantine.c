@@ -1,17 +1,33 @@
 /* Under torture and ASan, a freed slot stays poisoned for a while before it is used again. */
 #include "base/sanitizer.h"
 #include "heap/poison.h"
+#include "world/world.h"
 
 #include "../core/fixture.h"
 
-static wisp_thread *open_tortured_heap(size_t max_bytes)
+static wisp_config manual_config(void)
 {
     wisp_config config = WISP_CONFIG_INIT;
-    config.torture = 1000000000;
-    config.max_bytes = max_bytes;
     config.min_growth_bytes = 1024 * MIB;
     config.idle_collect_ms = WISP_OFF;
+    return config;
+}
+
+static wisp_thread *open_tortured_heap(void)
+{
+    wisp_config config = manual_config();
+    config.torture = 1000000000;
     return open_heap(&config);
+}
+
+/* For a test that counts on each sweep. Torture would start concurrent marks of its own. */
+static wisp_thread *open_poisoning_heap(size_t max_bytes)
+{
+    wisp_config config = manual_config();
+    config.max_bytes = max_bytes;
+    wisp_thread *t = open_heap(&config);
+    t->space->poisons = true;
+    return t;
 }
 
 static const char *new_garbage(wisp_thread *t, size_t length)
@@ -38,7 +54,7 @@ static void a_freed_slot_rests_and_then_returns(void)
 {
     for (size_t length = 8; length < MIB; length *= 32) {
         for (int has_neighbour = 0; has_neighbour < 2; has_neighbour++) {
-            wisp_thread *t = open_tortured_heap(0);
+            wisp_thread *t = open_tortured_heap();
             wisp_enter(t);
             wisp_root *root = new_root(t, has_neighbour ? new_bytes(t, length) : NULL);
             wisp_leave(t);
@@ -51,7 +67,7 @@ static void a_freed_slot_rests_and_then_returns(void)
 
 static void use_a_forgotten_global(void)
 {
-    wisp_thread *t = open_tortured_heap(0);
+    wisp_thread *t = open_tortured_heap();
     const volatile char *global = new_garbage(t, 8);
     for (int i = 0; i < 8; i++) {
         wisp_collect(t);
@@ -73,15 +89,13 @@ static void a_forgotten_global_reads_poison(void)
 
 static void the_quarantine_is_bounded_and_yields_at_the_limit(void)
 {
-    wisp_thread *t = open_tortured_heap(64 * MIB);
+    wisp_thread *t = open_poisoning_heap(64 * MIB);
     for (int round = 0; round < 6; round++) {
         for (size_t i = 0; i < 40; i++)
             new_garbage(t, 500 * KIB);
         CHECK_EQ(wisp_collect(t), 0);
-        CHECK(stats_of(t).used_bytes <= 8 * MIB);
-        /* Torture keeps a concurrent mark going, so there that was two collections, and the second
-         * made room in the full quarantine. */
-        CHECK(marks_concurrently() || stats_of(t).used_bytes > 0);
+        CHECK(stats_of(t).used_bytes > 0 && stats_of(t).used_bytes <= 8 * MIB);
+        CHECK_EQ(stats_of(t).collections, round + 1);
     }
     /* A quarantine with room to spare would keep these for many more collections. */
     CHECK_EQ(wisp_collect(t), 0);
