@@ -89,6 +89,16 @@ static inline wisp_thread *open_heap(const wisp_config *config_or_null)
     return t;
 }
 
+/* A heap that collects only when the test asks. */
+static inline wisp_thread *open_manual_heap(void)
+{
+    wisp_config config = WISP_CONFIG_INIT;
+    config.min_growth_bytes = 1024 * MIB;
+    config.idle_collect_ms = WISP_OFF;
+    config.soft_limit_bytes = SIZE_MAX;
+    return open_heap(&config);
+}
+
 static inline void close_heap(wisp_thread *t)
 {
     wisp_heap *heap = wisp_thread_heap(t);

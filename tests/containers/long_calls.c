@@ -251,7 +251,7 @@ static void threads_finish_each_others_insertions(void)
 int main(void)
 {
     ignore_verify_and_torture();
-    t = open_heap(NULL);
+    t = open_manual_heap();
     text = long_text(MIB);
     TAP_RUN(strings);
     TAP_RUN(map_keys);

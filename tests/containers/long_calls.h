@@ -1,5 +1,7 @@
 /* Collecting from another thread while a call is held at one of its steps. The collection can only
- * finish if the call has left its scope there. */
+ * finish if the call has left its scope there.
+ *
+ * The heap must start no stop of its own: while one is postponed, a call stays in its scope. */
 #ifndef WISP_TESTS_CONTAINERS_LONG_CALLS_H
 #define WISP_TESTS_CONTAINERS_LONG_CALLS_H
 

@@ -131,16 +131,6 @@ static inline void churn(wisp_thread *t, size_t nodes)
     wisp_leave(t);
 }
 
-/* A heap that collects only when the test asks. */
-static inline wisp_thread *open_manual_heap(void)
-{
-    wisp_config config = WISP_CONFIG_INIT;
-    config.min_growth_bytes = 1024 * MIB;
-    config.idle_collect_ms = WISP_OFF;
-    config.soft_limit_bytes = SIZE_MAX;
-    return open_heap(&config);
-}
-
 /* An on_log that keeps the lines, for log_has. */
 static struct {
     pthread_mutex_t lock;

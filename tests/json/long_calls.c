@@ -41,7 +41,7 @@ static void each_long_text_is_copied_in_a_blocking_region(void)
 int main(void)
 {
     ignore_verify_and_torture();
-    t = open_heap(NULL);
+    t = open_manual_heap();
     TAP_RUN(each_long_text_is_copied_in_a_blocking_region);
     close_heap(t);
     return tap_done();
